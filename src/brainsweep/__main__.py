@@ -1,0 +1,3 @@
+from brainsweep.pipeline.cli import main
+
+main()
