@@ -1,0 +1,27 @@
+"""Timing and reporting, shared by the benchmarks."""
+
+import os
+import platform
+import sys
+import time
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for the oracle
+
+
+def timed(work, repeats=1):
+    """The best of the runs in seconds, and the last result."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def heading(title):
+    print(f"\n## {title} ({platform.machine()}, {os.cpu_count()} cores)\n", flush=True)

@@ -1,0 +1,64 @@
+"""Loops over item pairs for the CPU. pairs.cu holds the same three for CUDA."""
+
+import numpy as np
+from numba import njit, uint64
+
+
+@njit(nogil=True, cache=True)
+def pack(
+    gram: np.ndarray, scale: np.ndarray, row: np.ndarray, steps: float, shift: int, keys: np.ndarray
+) -> None:
+    items, start = len(row), 0
+    scales = scale[row]
+    for i in range(items - 1):
+        products, own = gram[row[i]], scales[i]
+        others, theirs, out = row[i + 1 :], scales[i + 1 :], keys[start:]
+        for j in range(items - 1 - i):
+            cosine = products[uint64(others[j])] * (own * theirs[j])
+            level = (cosine + 1.5) * steps + 0.5 if abs(cosine) < 1.25 else 0.0  # NaN: no such item
+            out[j] = uint64(np.int64(level)) << uint64(shift) | uint64(start + j)
+        start += items - 1 - i
+
+
+@njit(nogil=True, cache=True)
+def centred_ranks(
+    keys: np.ndarray, shift: int, keep: np.ndarray | None, size: int, out: np.ndarray
+) -> float:
+    """Returns the sum of the squared ranks."""
+    low = uint64((1 << shift) - 1)
+    centre, below, tied, start = (size - 1) / 2, 0, 0.0, 0
+    while start < len(keys):
+        stop, last = start + 1, keys[start] | low
+        while stop < len(keys) and keys[stop] <= last:
+            stop += 1
+        if stop == start + 1:
+            pair = keys[start] & low
+            count = 1 if keep is None else np.int64(keep[pair])
+            out[pair] = count * (below - centre)
+        else:
+            count = 0
+            for key in keys[start:stop]:
+                count += 1 if keep is None else np.int64(keep[key & low])
+            rank = below + (count - 1) / 2 - centre
+            for key in keys[start:stop]:
+                out[key & low] = rank if keep is None else rank * keep[key & low]
+            tied += float(count) ** 3 - count
+        below += count
+        start = stop
+    return (float(size) ** 3 - size - tied) / 12
+
+
+@njit(nogil=True, cache=True)
+def gather_permuted(
+    matrices: np.ndarray, orders: np.ndarray, first: int, last: int, out: np.ndarray
+) -> None:
+    """out[g, p] = rows first to last of the triangle of matrices[g], with items in orders[p]."""
+    for g in range(len(matrices)):
+        for p in range(len(orders)):
+            start = 0
+            for i in range(first, last):
+                values, others = matrices[g, orders[p, i]], orders[p, i + 1 :]
+                target = out[g, p, start:]
+                for j in range(len(others)):
+                    target[j] = values[uint64(others[j])]
+                start += len(others)

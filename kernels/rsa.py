@@ -1,0 +1,137 @@
+"""Spearman's rho between every brain's RSM and every layer's, as matrix products of ranks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from brainsweep.kernels.arrays import Array, namespace, on_gpu, spread, to_host
+from brainsweep.kernels.ranks import MAX_ITEMS, SortedPairs, Subset, pair_count
+from brainsweep.kernels.rsm import cosine_rsm, usable_rows
+
+MEMORY = 4 << 30
+LAYERS_AT_ONCE = 32
+CHUNK = 1 << 15  # pairs summed in float32 before float64 takes over
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """The RSMs of brains that lack the same items."""
+
+    members: list[int]
+    subset: Subset
+    ranks: Array  # (members, pairs)
+    norms: Array  # (members,)
+
+
+class Brains:
+    """Brain responses, each (rows, features), ranked once for any number of layers.
+
+    A row that is all zero or not finite is an item which that brain lacks. `items` gives each
+    item's row, where they differ. When the ranks outgrow half of `memory`, the brains take turns.
+    """
+
+    def __init__(
+        self, responses: Sequence[Array], items: np.ndarray | None = None, memory: int = MEMORY
+    ) -> None:
+        self.responses, self.items, self.like = responses, items, responses[0]
+        self.count = len(self.like) if items is None else len(items)
+        if self.count > MAX_ITEMS:
+            raise ValueError(f"RSA takes at most {MAX_ITEMS:,} items, not {self.count:,}")
+        self.usable = spread(usable_rows, responses, self.like)
+        self.present = [rows if items is None else rows[items] for rows in self.usable]
+        for index, present in enumerate(self.present):
+            if present.sum() < 3:
+                raise ValueError(f"brain {index} has {present.sum()} usable items; RSA needs 3")
+        self.pairs = pair_count(self.count)
+        self._brains_at_once = max(1, memory // 2 // (4 * self.pairs))
+        self._layers_at_once = min(LAYERS_AT_ONCE, max(1, memory // 2 // (16 * self.pairs)))
+        self._kept: list[Ranked] | None = None
+
+    def scores(self, layers: Sequence[Array]) -> np.ndarray:
+        """(brains, layers) float64. NaN where all of an RSM's similarities are equal."""
+        xp = namespace(self.like)
+        scores = np.empty((len(self.responses), len(layers)))
+        ranks = xp.empty((min(self._layers_at_once, len(layers)), self.pairs), dtype=np.float32)
+        for groups in self.turns():
+            for start in range(0, len(layers), self._layers_at_once):
+                block = range(start, min(start + self._layers_at_once, len(layers)))
+                orders = spread(lambda i: self.sort_layer(layers[i], i), block, self.like)
+                for group in groups:
+                    norms = rank_all(orders, group.subset, ranks)
+                    products = to_host(inner_products(group.ranks, ranks[: len(block)]))
+                    with np.errstate(invalid="ignore"):
+                        rho = products / to_host(group.norms[:, None] * norms)
+                    scores[group.members, block.start : block.stop] = rho
+                del orders
+        return scores.clip(-1, 1)
+
+    def sort_layer(self, layer: Array, index: int) -> SortedPairs:
+        usable = usable_rows(layer)
+        lacking = np.flatnonzero(~usable & np.any(self.present, axis=0))
+        if lacking.size:
+            raise ValueError(f"layer {index} is all zero or not finite at item {lacking[0]}")
+        return SortedPairs(cosine_rsm(layer, usable))
+
+    def turns(self) -> Iterator[list[Ranked]]:
+        """The ranked brains, as many at a time as fit."""
+        everyone = range(len(self.responses))
+        if len(everyone) <= self._brains_at_once:
+            self._kept = self._kept or self._rank(everyone)
+            yield self._kept
+            return
+        for start in everyone[:: self._brains_at_once]:
+            groups = self._rank(everyone[start : start + self._brains_at_once])
+            yield groups
+            groups.clear()
+
+    def _rank(self, brains: range) -> list[Ranked]:
+        xp = namespace(self.like)
+        alike: dict[bytes, list[int]] = {}
+        for index in brains:
+            alike.setdefault(self.present[index].tobytes(), []).append(index)
+        groups = [
+            Ranked(
+                members,
+                Subset.of(self.present[members[0]], self.like),
+                xp.empty((len(members), self.pairs), dtype=np.float32),
+                xp.empty(len(members)),
+            )
+            for members in alike.values()
+        ]
+
+        def rank(place: tuple[Ranked, int]) -> None:
+            group, at = place
+            index = group.members[at]
+            order = SortedPairs(cosine_rsm(self.responses[index], self.usable[index], self.items))
+            group.norms[at] = order.rank(group.subset, group.ranks[at])
+
+        places = [(group, at) for group in groups for at in range(len(group.members))]
+        places.sort(key=lambda place: -self.responses[place[0].members[place[1]]].size)
+        for start in range(0, len(places), self._layers_at_once):
+            spread(rank, places[start : start + self._layers_at_once], self.like)
+        return groups
+
+
+def rank_all(orders: Sequence[SortedPairs], subset: Subset, out: Array) -> Array:
+    """Fill the first rows of (at least len(orders), pairs) with ranks, and return their norms."""
+    norms = namespace(out).empty(len(orders))
+
+    def rank(index: int) -> None:
+        norms[index] = orders[index].rank(subset, out[index])
+
+    spread(rank, range(len(orders)), out)
+    return norms
+
+
+def inner_products(left: Array, right: Array) -> Array:
+    """(a, pairs) × (b, pairs) → (a, b) in float64."""
+    if on_gpu(left):  # few launches matter more there than the cost of float64
+        total = namespace(left).zeros((len(left), len(right)))
+        for start in range(0, left.shape[1], 1 << 20):
+            part = slice(start, start + (1 << 20))
+            total += left[:, part].astype(np.float64) @ right[:, part].astype(np.float64).T
+        return total
+    parts = [slice(start, start + CHUNK) for start in range(0, left.shape[1], CHUNK)]
+    sums = spread(lambda part: left[:, part] @ right[:, part].T, parts, left)
+    return np.sum(sums, axis=0, dtype=np.float64)
