@@ -1,0 +1,1 @@
+"""What holds a device: models, lesions, decoding, and the workers that run them."""

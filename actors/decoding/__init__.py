@@ -1,0 +1,1 @@
+"""Beam search for many documents and variants at once."""

@@ -1,0 +1,37 @@
+"""Takes a seat: its threads, its device, and how much memory is left there."""
+
+import platform
+
+import psutil
+import torch
+from threadpoolctl import threadpool_limits
+
+from brainsweep.actors.work import Seat
+from brainsweep.errors import UserError
+
+
+def take_seat(seat: Seat) -> str:
+    """Returns a description of the hardware."""
+    if seat.threads:
+        torch.set_num_threads(seat.threads)
+        threadpool_limits(seat.threads, user_api="blas")
+    if seat.device == "cpu":
+        return f"{platform.machine()} CPU, threads: {torch.get_num_threads()}"
+    if not torch.cuda.is_available():
+        raise UserError(
+            f"PyTorch {torch.__version__} on {platform.node()} cannot use a GPU. "
+            "Install a CUDA build of PyTorch, or pass --device cpu."
+        )
+    return torch.cuda.get_device_name()
+
+
+def spare_memory(seat: Seat) -> int:
+    """The bytes that this worker may use beside what it holds now."""
+    if seat.device == "cuda":
+        torch.cuda.empty_cache()
+        free, total = torch.cuda.mem_get_info()
+        held = torch.cuda.memory_reserved()
+    else:
+        memory, own = psutil.virtual_memory(), psutil.Process().memory_info()
+        free, total, held = memory.available, memory.total, own.rss - getattr(own, "shared", 0)
+    return int(max(0, min(free * 0.9, total * 0.8 * seat.share - held)))

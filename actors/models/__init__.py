@@ -1,0 +1,1 @@
+"""Summarizers as plain stacks of blocks, built from transformers checkpoints."""

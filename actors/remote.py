@@ -1,0 +1,189 @@
+"""Runs jobs on Ray actors, which are asked for while work waits and released when it ends."""
+
+import gc
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import psutil
+import ray
+
+from brainsweep.actors import folders
+from brainsweep.actors.jobs import Job, starved
+from brainsweep.actors.placement import Placement, Request
+from brainsweep.actors.work import Checkpoint, Device, Seat, Worker, start_worker
+from brainsweep.errors import UserError
+
+PENDING_AT_ONCE = 256  # requests that the autoscaler sees
+FAILED_STARTS = 5
+Parcels = dict[Checkpoint, dict[str, list[Any]]]  # each folder's files, as references to chunks
+
+
+class Host:
+    """Holds one worker at a time. Taking another job costs no new process and no imports."""
+
+    worker: Worker | None = None
+
+    def arrive(self) -> None:
+        pass
+
+    def load(
+        self, path: str, device: Device, request: Request, arguments: Any, sent: Parcels
+    ) -> str:
+        self.worker = None
+        gc.collect()
+        for checkpoint, files in sent.items():
+            folders.receive(checkpoint, {name: map(ray.get, refs) for name, refs in files.items()})
+        seat = Seat(device, max(1, request.cpus), request.gpus or _memory_share(request.cpus))
+        self.worker = start_worker(path, seat, arguments)
+        return self.worker.hardware
+
+    def work(self, units: list[Any]) -> Any:
+        assert self.worker
+        return self.worker(units)
+
+
+def _memory_share(cpus: int) -> float:
+    """Ray knows a container's limit, where psutil sees the whole machine."""
+    node_id = ray.get_runtime_context().get_node_id()
+    own = next(node["Resources"] for node in ray.nodes() if node["NodeID"] == node_id)
+    allowed = own["memory"] + own.get("object_store_memory", 0)
+    return cpus / own["CPU"] * min(1, allowed / psutil.virtual_memory().total)
+
+
+@dataclass(eq=False)
+class _Actor:
+    """Waiting for a machine (no job), loading (no units), or working."""
+
+    handle: Any
+    request: Request
+    job: Job | None = None
+    units: list[Any] = field(default_factory=list)
+
+
+class Pool:
+    def __init__(self, jobs: Sequence[Job], placement: Placement) -> None:
+        self._jobs, self._placement, self._host = jobs, placement, ray.remote(Host)
+        self._requests = {job: placement.request(job) for job in jobs}
+        self._arguments = {job: ray.put(job.arguments) for job in jobs}
+        sent = {
+            c for job in jobs for c in job.checkpoints if c.is_folder and placement.sends_folders
+        }
+        self._parcels: Parcels = {checkpoint: _parcel(checkpoint) for checkpoint in sent}
+        self._failed_starts = 0
+        self._calls: dict[Any, _Actor] = {}  # every actor has exactly one call outstanding
+
+    def run(self, tick: Callable[[], None]) -> None:
+        last_seen = time.monotonic()
+        try:
+            while not all(job.finished for job in self._jobs):
+                self._resize()
+                calls = list(self._calls)
+                if ray.wait(calls, timeout=0.5)[0]:
+                    for call in ray.wait(calls, num_returns=len(calls), timeout=0)[0]:
+                        self._settle(call)
+                if any(actor.job for actor in self._calls.values()):
+                    last_seen = time.monotonic()
+                elif time.monotonic() - last_seen > self._placement.wait_seconds:
+                    raise self._nobody_came()
+                tick()
+        finally:
+            for call in list(self._calls):
+                self._release(call)
+
+    def _wanted(self, job: Job) -> int:
+        loading = sum(actor.job is job and not actor.units for actor in self._calls.values())
+        return max(0, job.workers_wanted(self._placement.device == "cpu") - loading)
+
+    def _resize(self) -> None:
+        """Ray schedules the requests, and its autoscaler starts nodes for those that wait."""
+        wanted = Counter[Request]()
+        for job in self._jobs:
+            wanted[self._requests[job]] += self._wanted(job)
+        pending = 0
+        for call, actor in list(self._calls.items()):
+            if actor.job is None and wanted[actor.request] > 0:
+                wanted[actor.request] -= 1
+                pending += 1
+            elif actor.job is None or actor.job.finished:
+                self._release(call)
+        for request, count in wanted.items():
+            allowed = min(self._placement.workers - len(self._calls), PENDING_AT_ONCE - pending)
+            for _ in range(int(min(count, allowed))):
+                handle = self._host.options(num_cpus=request.cpus, num_gpus=request.gpus).remote()
+                self._calls[handle.arrive.remote()] = _Actor(handle, request)
+                pending += 1
+
+    def _release(self, call: Any) -> None:
+        ray.kill(self._calls.pop(call).handle)
+
+    def _settle(self, call: Any) -> None:
+        actor = self._calls[call]
+        job, units = actor.job, actor.units
+        try:
+            result = ray.get(call)
+        except ray.exceptions.RayError as error:
+            self._release(call)  # after a fault, and above all a GPU's, only a new process is sound
+            self._fault(actor, error)
+            return
+        if following := self._next_call(actor):  # first, so that it does not wait for the disk
+            self._calls[following] = self._calls.pop(call)
+        else:
+            self._release(call)
+        if job and units:
+            job.succeed(units, result)
+        elif job:
+            job.hardware[result] += 1
+            self._failed_starts = 0
+
+    def _next_call(self, actor: _Actor) -> Any:
+        if actor.job and actor.job.calls_waiting:
+            peers = [a for a in self._calls.values() if a.request == actor.request]
+            held = sum(peer.job is actor.job for peer in peers)
+            coming = min(self._placement.room(actor.request), len(peers))
+            actor.units = actor.job.take(max(held, coming))
+            return actor.handle.work.remote(actor.units)
+        actor.job, actor.units = None, []
+        suited = (job for job in self._jobs if self._requests[job] == actor.request)
+        if job := next(filter(self._wanted, suited), None):
+            actor.job, device = job, self._placement.device
+            sent = {c: parcel for c, parcel in self._parcels.items() if c in job.checkpoints}
+            arguments = self._arguments[job]
+            return actor.handle.load.remote(job.worker, device, actor.request, arguments, sent)
+        return None
+
+    def _fault(self, actor: _Actor, error: Any) -> None:
+        raised = isinstance(error, ray.exceptions.RayTaskError)
+        if raised and isinstance(error.cause, UserError):
+            raise error.cause from None
+        if actor.job and actor.units:
+            cause = error.cause if raised else error
+            cause.add_note(getattr(error, "traceback_str", ""))
+            actor.job.fail(actor.units, cause, lost=not raised)
+        elif raised:
+            raise error
+        elif actor.job:
+            self._failed_starts += 1
+            if self._failed_starts >= FAILED_STARTS and not actor.job.running:
+                raise starved(actor.job.name)
+        elif "ModuleNotFoundError" in str(error):
+            raise UserError(
+                "A node of the cluster cannot import brainsweep. Install the same version on "
+                "every node, as the setup_commands of cluster.yaml do."
+            )
+
+    def _nobody_came(self) -> UserError:
+        cpus, gpus = self._requests[next(job for job in self._jobs if not job.finished)]
+        return UserError(
+            f"The cluster gave no worker with {cpus} CPUs and {gpus:g} GPUs in "
+            f"{self._placement.wait_seconds / 60:g} minutes. `ray status` shows why; "
+            "to wait longer, raise cluster.wait_minutes. Finished work is stored."
+        )
+
+
+def _parcel(checkpoint: Checkpoint) -> dict[str, list[Any]]:
+    paths = folders.model_files(Path(checkpoint.name))
+    return {path.name: [ray.put(chunk) for chunk in folders.chunks(path)] for path in paths}
