@@ -1,0 +1,1 @@
+"""The study: settings, readers, stages, store, statistics, report and command line."""

@@ -1,0 +1,110 @@
+"""The command line. Each command imports what it needs, so that `--help` answers at once."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from brainsweep.errors import UserError
+
+app = typer.Typer(
+    help="Are a language model's most brain-like layers the ones it needs most?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's YAML file.")]
+Output = Annotated[
+    str | None, typer.Option(help="Where results go, instead of the study's output.")
+]
+Debug = Annotated[bool, typer.Option("--debug", help="Run in this process, without Ray.")]
+Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda", help="Where models run.")]
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"brainsweep {version('brainsweep')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def run(
+    study: StudyFile,
+    only: Annotated[
+        str | None, typer.Option(help="Some of the stages: rsa,sweep,link,report.")
+    ] = None,
+    address: Annotated[
+        str | None, typer.Option(help="A running Ray cluster, such as 'auto'.")
+    ] = None,
+    debug: Debug = False,
+    workers: Annotated[int | None, typer.Option(help="The most workers at once.")] = None,
+    device: Device = "auto",
+    output: Output = None,
+) -> None:
+    """Run a study, reusing whatever its output already holds."""
+    from brainsweep.pipeline import runner
+
+    runner.run(
+        study,
+        output=output,
+        only=only,
+        address=address,
+        debug=debug,
+        workers=workers,
+        device=device,
+    )
+
+
+@app.command()
+def check(study: StudyFile, output: Output = None) -> None:
+    """Check every input and show the work to do. Loads no weights."""
+    from brainsweep.pipeline.overview import show_plan
+    from brainsweep.pipeline.plan import Plan
+
+    show_plan(Plan(study, output))
+
+
+@app.command()
+def init(study: StudyFile = Path("study.yaml")) -> None:
+    """Write a commented study file to start from."""
+    from brainsweep.pipeline.demo.files import write_template
+
+    write_template(study)
+    print(f"Wrote {study}. Point it at your files, then: brainsweep check {study}")
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Path("brainsweep-demo"),
+    debug: Debug = False,
+    device: Device = "auto",
+) -> None:
+    """Write a small study with simulated EEG, and run it."""
+    from brainsweep.pipeline import runner
+    from brainsweep.pipeline.demo.files import write_demo
+
+    runner.run(write_demo(folder), debug=debug, device=device)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is a Ctrl-C
+    try:
+        app(prog_name="brainsweep")
+    except UserError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,32 @@
+# A brainsweep study. Paths start from this file's folder. `brainsweep check` validates it.
+output: results
+seed: 0
+
+stimuli:                      # one row per word, in reading order
+  path: words.csv
+  word: word                  # column names
+  text: text                  # the passage, which is the model's context
+
+brain:
+  epochs: eeg/*-epo.fif       # cleaned MNE epochs, one file per subject
+  # Or a table of measures, with one row per word or per subject and word:
+  # table: erp.csv
+  # measures: [N400, P600]
+  # subject: subject
+  # keys: [sentence, position]    # columns shared with the stimuli (default: row order)
+
+models:                       # Hub names or folders
+  t5: {checkpoint: google-t5/t5-small}
+  # bart: {checkpoint: facebook/bart-large-cnn}
+
+rsa:
+  unit: word                  # word | token
+  untrained: 1                # randomly initialised controls
+
+sweep:
+  data: articles.jsonl        # JSON Lines, CSV, Excel, Parquet or hf://datasets/...
+  document: article           # column names
+  reference: reference
+  manipulations: [attention, noise]   # also zero_qk, uniform, skip
+  # layers: [1, 6, all]       # default: each layer, and all at once
+  # limit: 200                # a seeded random sample (default: every document)

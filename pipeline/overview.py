@@ -1,0 +1,33 @@
+"""What `check` prints."""
+
+from collections import Counter
+
+from rich.console import Console
+from rich.table import Table
+
+from brainsweep.pipeline.plan import Plan
+
+
+def show_plan(plan: Plan) -> None:
+    console = Console(highlight=False, markup=False, emoji=False)
+    table = Table("part", "work", box=None, pad_edge=False)
+    for heading in ("stored", "to do"):
+        table.add_column(heading, justify="right")
+    for name, work, stored, total in plan.progress():
+        table.add_row(name, work, f"{stored:,}", f"{total - stored:,}")
+    console.print(table)
+    lines = [""]
+    if plan.rsa:
+        lines.append(f"Passages: {len(plan.rsa.words.passages):,}.")
+        gaps = {(row["subject"], row["item"]): row["reason"] for row in plan.rsa.left_out()}
+        for reason, count in Counter(gaps.values()).items():
+            lines.append(f"Words left out of RSA, over all subjects ({reason}): {count:,}.")
+    for sweep in plan.sweeps:
+        g = sweep.generation
+        lines.append(
+            f"{sweep.card.name}: {sweep.template!r}, num_beams {g.num_beams}, "
+            f"{g.min_new_tokens} to {g.max_new_tokens} new tokens, "
+            f"{sweep.dtype or 'precision set by the first device'}."
+        )
+    lines.append(f"The study is valid. Results go to {plan.store.location}.")
+    console.print("\n".join(lines), soft_wrap=True)

@@ -1,0 +1,83 @@
+"""Responses from a table of measures, such as ERP amplitudes."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from brainsweep.errors import UserError
+from brainsweep.pipeline.readers.responses import Response
+from brainsweep.pipeline.readers.stimuli import Words
+from brainsweep.pipeline.readers.table import Table, natural
+from brainsweep.pipeline.settings import Brain
+
+
+def read_measures(brain: Brain, words: Words, word_column: str) -> list[Response]:
+    assert brain.table and brain.measures
+    wanted = [*brain.measures, *(brain.keys or ()), brain.subject]
+    table = Table.single(brain.table, "brain.table", wanted)
+    values = np.column_stack([table.numbers(name, "brain.measures") for name in brain.measures])
+    subjects = table.labels(brain.subject, "brain.subject") if brain.subject else None
+    rows_of = defaultdict(list)
+    for row in range(len(table)):
+        rows_of[subjects[row] if subjects else "all"].append(row)
+    items = _by_keys(table, words, brain.keys) if brain.keys else _by_order(table, words, rows_of)
+    if word_column in table:
+        for row, word in enumerate(table.texts(word_column, "stimuli.word", blanks=True)):
+            words.confirm(items[row], word or words.words[items[row]], table.at(row))
+    responses = []
+    for subject in sorted(rows_of, key=natural):
+        features, first = np.full((len(words), values.shape[1]), np.nan), dict[int, int]()
+        for row in rows_of[subject]:
+            if (earlier := first.setdefault(items[row], row)) != row:
+                raise UserError(
+                    f"{table.at(row)} is for the same word as line {table.lines[earlier]}. Keep "
+                    "one row per word and subject, and name the subjects' column in brain.subject."
+                )
+            features[items[row]] = values[row]
+        responses.append(Response(subject, "measures", features, ~np.isnan(features).all(axis=1)))
+    return responses
+
+
+def _by_order(table: Table, words: Words, rows_of: dict[str, list[int]]) -> np.ndarray:
+    items = np.empty(len(table), dtype=int)
+    for subject, rows in rows_of.items():
+        if len(rows) != len(words):
+            whose = f" for subject {subject}" if len(rows_of) > 1 else ""
+            raise UserError(
+                f"{table.path} has {len(rows):,} rows{whose}, and the stimuli have {len(words):,} "
+                "words. Name the columns that identify a word in brain.keys, and the subjects' "
+                "column in brain.subject. Empty rows do not count: write NA for a missing word."
+            )
+        items[rows] = range(len(words))
+    return items
+
+
+def _by_keys(table: Table, words: Words, keys: list[str]) -> np.ndarray:
+    def labels(source: Table) -> list[tuple[str, ...]]:
+        numbered = [str(item) for item in range(len(words))]
+        columns = [
+            numbered
+            if source is words.table and key == "item" and key not in source
+            else source.labels(key, "brain.keys")
+            for key in keys
+        ]
+        return list(zip(*columns, strict=True))
+
+    def shown(label: tuple[str, ...]) -> str:
+        return ", ".join(f"{key} = {value}" for key, value in zip(keys, label, strict=True))
+
+    item_of: dict[tuple[str, ...], int] = {}
+    for item, label in enumerate(labels(words.table)):
+        if item_of.setdefault(label, item) != item:
+            raise UserError(
+                f"{words.table.at(item)} is the second word with {shown(label)}. "
+                "Add a column to brain.keys that tells them apart."
+            )
+    own = labels(table)
+    for row, label in enumerate(own):
+        if label not in item_of:
+            raise UserError(
+                f"{table.at(row)} has {shown(label)}, which no word of the stimuli has. "
+                "Correct it, or remove the row."
+            )
+    return np.array([item_of[label] for label in own])

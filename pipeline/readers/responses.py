@@ -1,0 +1,34 @@
+"""Brain responses to the words, whatever file they came from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from brainsweep.errors import UserError
+from brainsweep.kernels.rsm import usable_rows
+
+
+@dataclass(frozen=True)
+class Response:
+    subject: str
+    window: str
+    features: np.ndarray  # (words, features); NaN where the subject has no data
+    recorded: np.ndarray  # (words,) bool: whether the file had anything for the word
+
+    def __post_init__(self) -> None:
+        if (count := usable_rows(self.features).sum()) < 3:
+            raise UserError(
+                f"Subject {self.subject} has {count} words with usable data in {self.window!r}, "
+                "and RSA needs at least 3. Check that subject's data, or leave it out."
+            )
+
+    def left_out(self) -> dict[int, str]:
+        """The items that RSA does without, and why."""
+        return {
+            item: self._fault(item) for item in np.flatnonzero(~usable_rows(self.features)).tolist()
+        }
+
+    def _fault(self, item: int) -> str:
+        if not self.recorded[item]:
+            return "no data"
+        return "missing or infinite values" if self.features[item].any() else "all zero"

@@ -1,0 +1,42 @@
+"""run.json: what someone needs to know to repeat a run, or to judge it."""
+
+import platform
+import re
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+from brainsweep.pipeline.plan import Plan
+from brainsweep.pipeline.progress import Monitor
+
+PACKAGES = ("brainsweep", "torch", "transformers", "ray", "mne", "numpy", "scipy", "rouge-score")
+
+
+def run_record(plan: Plan, monitor: Monitor) -> dict[str, Any]:
+    models: dict[str, dict[str, Any]] = {
+        name: {"checkpoint": card.checkpoint.name, "revision": card.checkpoint.revision}
+        for name, card in plan.cards.items()
+    }
+    for sweep in plan.sweeps:
+        resolved = {"dtype": sweep.dtype, "template": sweep.template}
+        models[sweep.card.name] |= resolved | {"generation": asdict(sweep.generation)}
+    fields = ("name", "work", "stored", "total")
+    return {
+        "written": datetime.now(UTC).isoformat(timespec="seconds"),
+        "settings": _without_secrets(plan.study.model_dump(mode="json")),
+        "models": models,
+        "parts": [dict(zip(fields, part, strict=True)) for part in plan.progress()],
+        "versions": {"python": platform.python_version()} | {p: version(p) for p in PACKAGES},
+        "hardware": {"driver": platform.platform()} | {j.name: j.hardware for j in monitor.jobs},
+        "seconds": monitor.seconds,
+    }
+
+
+def _without_secrets(value: Any) -> Any:
+    """A URL may carry a password, or a signature in its query."""
+    if isinstance(value, dict):
+        return {name: _without_secrets(part) for name, part in value.items()}
+    if isinstance(value, str) and re.match(r"\w+://\S+$", value):
+        return re.sub(r"(?<=://)[^/@]*@|\?\w+=.*", "", value)
+    return value

@@ -1,0 +1,1 @@
+"""Statistics over stored scores. Whatever needs an RSM runs in the workers."""
