@@ -2,11 +2,10 @@
 
 import os
 import platform
-import sys
 import time
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for the oracle
+SHARED = Path(os.environ.get("BRAINSWEEP_DATA") or Path(__file__).parents[2] / "shared")
 
 
 def timed(work, repeats=1):

@@ -55,7 +55,9 @@ def careful(brains, layers):
 def with_mne_rsa(brains, layers):
     import mne_rsa
 
-    ours, theirs = ([mne_rsa.compute_rdm(x, metric="cosine") for x in xs] for xs in (brains, layers))
+    ours, theirs = (
+        [mne_rsa.compute_rdm(x, metric="cosine") for x in xs] for xs in (brains, layers)
+    )
     return mne_rsa.rsa(ours, theirs, metric="spearman")
 
 
@@ -91,7 +93,10 @@ def main():
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--seed", type=int, default=2025)
     args = parser.parse_args()
-    xp, rng = __import__("cupy" if args.device == "cuda" else "numpy"), np.random.default_rng(args.seed)
+    xp, rng = (
+        __import__("cupy" if args.device == "cuda" else "numpy"),
+        np.random.default_rng(args.seed),
+    )
 
     def placed(arrays):
         return [xp.asarray(array) for array in arrays]
@@ -110,7 +115,9 @@ def main():
         groups = [ours[start : start + SUBJECTS] for start in range(0, len(ours), SUBJECTS)]
         orders = np.stack([rng.permutation(ITEMS) for _ in range(1000)])
         peers = {"careful script, no permutations": (plain[0], None)}
-        compare("1,000 permutations", lambda: brainsweep.rsa_permutations(groups, models, orders), peers)
+        compare(
+            "1,000 permutations", lambda: brainsweep.rsa_permutations(groups, models, orders), peers
+        )
     if "missing" in args.cases:
         for subject in range(SUBJECTS):
             lacking = rng.permutation(ITEMS)[: ITEMS // 10]
@@ -129,7 +136,15 @@ def large(placed, brains, layers):
         seconds, found = timed(lambda: brainsweep.rsa(placed(brains), placed(layers)))
     theirs, expected = timed(lambda: careful(brains[-1:], layers[-1:]))
     name, error = f"{len(brains[0]):,} items, 2 × 4", f"{abs(found[-1, -1] - expected[0, 0]):.0e}"
-    row(name, f"{seconds:.1f} s", "careful script, 1 × 1", f"{theirs:.1f} s", "", error, f"{peak[0]:.2f} GB")
+    row(
+        name,
+        f"{seconds:.1f} s",
+        "careful script, 1 × 1",
+        f"{theirs:.1f} s",
+        "",
+        error,
+        f"{peak[0]:.2f} GB",
+    )
 
 
 if __name__ == "__main__":

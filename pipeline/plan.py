@@ -43,7 +43,9 @@ class Plan:
         """Every table that has something stored for it, but `summaries` and `link`."""
         tables = {"rsa": self.rsa.table()} if self.rsa else {}
         tables["sweep"] = schemas.table("sweep", (row for s in self.sweeps for row in s.rows()))
-        stages: list[RsaStage | ModelSweep] = [self.rsa, *self.sweeps] if self.rsa else [*self.sweeps]
+        stages: list[RsaStage | ModelSweep] = (
+            [self.rsa, *self.sweeps] if self.rsa else [*self.sweeps]
+        )
         left_out = schemas.table("left_out", (row for s in stages for row in s.left_out()))
         return {name: table for name, table in tables.items() if len(table)} | {
             "left_out": left_out

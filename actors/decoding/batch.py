@@ -93,7 +93,9 @@ class Batch:
         x = decoder.embed(ids, positions)
         for layer, block in enumerate(self._blocks):
             if block:
-                x = block(x, partial(rotated, layer, block.heads), partial(source, layer, block.heads))
+                x = block(
+                    x, partial(rotated, layer, block.heads), partial(source, layer, block.heads)
+                )
         return decoder.finish(x)
 
     def step(self, slots: Slots = slice(None)) -> None:

@@ -40,7 +40,9 @@ def related(rng, items, *widths):
 
 
 def agrees(xp, brains, layers, **options):
-    found = brainsweep.rsa([xp.asarray(b) for b in brains], list(map(xp.asarray, layers)), **options)
+    found = brainsweep.rsa(
+        [xp.asarray(b) for b in brains], list(map(xp.asarray, layers)), **options
+    )
     expected = [[scipy_rsa(brain, layer) for layer in layers] for brain in brains]
     assert type(found) is np.ndarray
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-5)
