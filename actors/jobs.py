@@ -23,12 +23,15 @@ class Job:
     worker: str  # module:Class
     arguments: tuple[Any, ...]
     units: Sequence[Any]
-    deliver: Callable[[list[Any], Any], bool | None]  # stores a result; True ends the job early
+    # Stores a result, perhaps on one of several threads. True ends the job early.
+    deliver: Callable[[list[Any], Any], bool | None]
     memory: int  # bytes that one worker needs
     checkpoints: Collection[Checkpoint] = ()
     batch: int = 1  # units in one call
+    smallest_batch: int = 1  # below which a call would leave its device partly idle
     size: Callable[[Any], int] = lambda unit: 1  # a unit's worth of progress
     give_up: Callable[[Any, str], str] | None = None  # names the unit; without it the run ends
+    proven: bool = False  # whether units like these have succeeded in an earlier run
     done: int = 0
     running: int = 0
     failures: list[str] = field(default_factory=list)
@@ -36,11 +39,14 @@ class Job:
     hardware: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
-        self.total = sum(map(self.size, self.units))
+        self.total = self._sized(self.units)
         self._queue = deque(self.units)
         self._suspects: deque[Any] = deque()  # from a failed call, so each now goes alone
         self._strikes: Counter[tuple[int, bool]] = Counter()
         self._ended, self._began = False, 0.0
+
+    def _sized(self, units: Sequence[Any]) -> int:
+        return sum(map(self.size, units))
 
     @property
     def calls_waiting(self) -> int:
@@ -56,25 +62,22 @@ class Job:
     def finished(self) -> bool:
         return self._ended or not (self.calls_waiting or self.running)
 
-    def state(self) -> dict[str, Any]:
-        names = ("name", "done", "total", "running", "failures")
-        return {name: getattr(self, name) for name in names}
-
     def take(self, workers: int = 1) -> list[Any]:
         """The next call's units. Calls shrink near the end, so that the workers end together."""
         if self._suspects:
             units = [self._suspects.popleft()]
         else:
-            count = min(self.batch, math.ceil(len(self._queue) / (2 * workers - 1)))
-            units = [self._queue.popleft() for _ in range(count)]
-        self.running += len(units)
+            share = max(self.smallest_batch, math.ceil(len(self._queue) / (2 * workers - 1)))
+            units = [self._queue.popleft() for _ in range(min(share, self.batch, len(self._queue)))]
+        self.running += self._sized(units)
         self._began = self._began or time.monotonic()
         return units
 
-    def succeed(self, units: list[Any], result: Any) -> None:
-        self._ended = bool(self.deliver(units, result)) or self._ended
-        self.running -= len(units)
-        self.done += sum(map(self.size, units))
+    def succeed(self, units: list[Any], enough: bool | None) -> None:
+        """Call once `deliver` has returned, with its answer."""
+        self._ended = self._ended or bool(enough)
+        self.running -= self._sized(units)
+        self.done += self._sized(units)
         self.seconds = time.monotonic() - self._began
         if self._ended:
             self.total = self.done
@@ -83,7 +86,7 @@ class Job:
         """`lost` means that the worker died, and did not raise."""
         if isinstance(error, UserError):
             raise error
-        self.running -= len(units)
+        self.running -= self._sized(units)
         reason = "its worker died" if lost else f"{type(error).__name__}: {error}"
         self._strikes.update((id(unit), lost) for unit in units)
         strikes = self._strikes[id(units[0]), lost]
@@ -92,7 +95,8 @@ class Job:
         elif len(units) > 1 or strikes < (LOSSES_PER_UNIT if lost else ERRORS_PER_UNIT):
             self._suspects.extend(units)
         else:
-            if self.give_up is None or (not self.done and len(self.failures) + 1 >= HOPELESS):
+            hopeless = len(self.failures) + 1 >= min(HOPELESS, len(self.units))
+            if self.give_up is None or (hopeless and not (self.done or self.proven)):
                 raise (starved(self.name) if lost else error)
             self.total -= self.size(units[0])
             self.failures.append(f"{self.give_up(units[0], reason)} is left out: {reason}")
@@ -121,6 +125,6 @@ def run_here(jobs: Sequence[Job], seat: Seat, tick: Callable[[], None]) -> None:
             except Exception as error:
                 job.fail(units, error)
             else:
-                job.succeed(units, result)
+                job.succeed(units, job.deliver(units, result))
         tick()
         del worker

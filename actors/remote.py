@@ -4,6 +4,7 @@ import gc
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from brainsweep.errors import UserError
 
 PENDING_AT_ONCE = 256  # requests that the autoscaler sees
 FAILED_STARTS = 5
+WRITERS = 8  # threads that store results, so that no worker waits for the disk or for S3
 Parcels = dict[Checkpoint, dict[str, list[Any]]]  # each folder's files, as references to chunks
 
 
@@ -75,6 +77,8 @@ class Pool:
         self._parcels: Parcels = {checkpoint: _parcel(checkpoint) for checkpoint in sent}
         self._failed_starts = 0
         self._calls: dict[Any, _Actor] = {}  # every actor has exactly one call outstanding
+        self._writers = ThreadPoolExecutor(WRITERS)
+        self._writes: dict[Future[bool | None], tuple[Job, list[Any]]] = {}
 
     def run(self, tick: Callable[[], None]) -> None:
         last_seen = time.monotonic()
@@ -82,9 +86,10 @@ class Pool:
             while not all(job.finished for job in self._jobs):
                 self._resize()
                 calls = list(self._calls)
-                if ray.wait(calls, timeout=0.5)[0]:
+                if calls and ray.wait(calls, timeout=0.02 if self._writes else 0.5)[0]:
                     for call in ray.wait(calls, num_returns=len(calls), timeout=0)[0]:
                         self._settle(call)
+                self._count_writes()
                 if any(actor.job for actor in self._calls.values()):
                     last_seen = time.monotonic()
                 elif time.monotonic() - last_seen > self._placement.wait_seconds:
@@ -93,6 +98,17 @@ class Pool:
         finally:
             for call in list(self._calls):
                 self._release(call)
+            self._writers.shutdown()
+
+    def _count_writes(self) -> None:
+        """Waits while the store lags far behind the workers, which bounds the driver's memory."""
+        while self._writes:
+            lagging = len(self._writes) > 2 * len(self._calls)
+            for write in wait(self._writes, None if lagging else 0, FIRST_COMPLETED).done:
+                job, units = self._writes.pop(write)
+                job.succeed(units, write.result())
+            if not lagging:
+                return
 
     def _wanted(self, job: Job) -> int:
         loading = sum(actor.job is job and not actor.units for actor in self._calls.values())
@@ -129,12 +145,12 @@ class Pool:
             self._release(call)  # after a fault, and above all a GPU's, only a new process is sound
             self._fault(actor, error)
             return
-        if following := self._next_call(actor):  # first, so that it does not wait for the disk
+        if following := self._next_call(actor):
             self._calls[following] = self._calls.pop(call)
         else:
             self._release(call)
         if job and units:
-            job.succeed(units, result)
+            self._writes[self._writers.submit(job.deliver, units, result)] = job, units
         elif job:
             job.hardware[result] += 1
             self._failed_starts = 0

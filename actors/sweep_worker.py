@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import pyarrow as pa
+
 from brainsweep.actors.decoding.summarizer import Article, Summarizer
 from brainsweep.actors.devices import spare_memory, take_seat
 from brainsweep.actors.models.build import build_network
@@ -26,14 +28,14 @@ class SweepWorker:
         del model
         self._summarizer = Summarizer(network, task.generation, spare_memory(seat))
 
-    def __call__(self, units: list[SweepUnit]) -> dict[str, list[Any]]:
-        """Columns, with a row per document and variant. Non-finite logits leave a row unscored."""
+    def __call__(self, units: list[SweepUnit]) -> pa.Table:
+        """A row per document and variant. Non-finite logits leave a row unscored."""
         sources = [self._prompts.source(unit.document) for unit in units]
         articles = [
             Article(ids, self._prompts.reference(unit.reference), unit.variants)
             for unit, (ids, _) in zip(units, sources, strict=True)
         ]
-        columns: dict[str, list[Any]] = {}
+        rows = []
         for (index, variant), decoded in self._summarizer.summarize(articles):
             row: dict[str, Any] = {
                 "doc": units[index].doc,
@@ -48,11 +50,8 @@ class SweepWorker:
                 "nll": decoded.nll,
                 **rouge(units[index].reference, summary),
             }
-            for name, value in (
-                row | (scores if decoded.finite else dict.fromkeys(scores))
-            ).items():
-                columns.setdefault(name, []).append(value)
-        return columns
+            rows.append(row | (scores if decoded.finite else dict.fromkeys(scores)))
+        return pa.Table.from_pylist(rows)
 
 
 def _check_token_ids(task: Summarization, vocabulary: int) -> None:

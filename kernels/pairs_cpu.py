@@ -26,17 +26,17 @@ def centred_ranks(
 ) -> float:
     """Returns the sum of the squared ranks."""
     low = uint64((1 << shift) - 1)
-    centre, below, tied, start = (size - 1) / 2, 0, 0.0, 0
+    centre, below, tied, start = (size - 1) / 2, np.int64(0), 0.0, 0
     while start < len(keys):
         stop, last = start + 1, keys[start] | low
         while stop < len(keys) and keys[stop] <= last:
             stop += 1
         if stop == start + 1:
             pair = keys[start] & low
-            count = 1 if keep is None else np.int64(keep[pair])
+            count = np.int64(1) if keep is None else np.int64(keep[pair])
             out[pair] = count * (below - centre)
         else:
-            count = 0
+            count = np.int64(0)
             for key in keys[start:stop]:
                 count += 1 if keep is None else np.int64(keep[key & low])
             rank = below + (count - 1) / 2 - centre

@@ -57,17 +57,10 @@ def run(
     output: Output = None,
 ) -> None:
     """Run a study, reusing whatever its output already holds."""
-    from brainsweep.pipeline import runner
+    from brainsweep.pipeline.execution import Options
+    from brainsweep.pipeline.runner import carry_out
 
-    runner.run(
-        study,
-        output=output,
-        only=only,
-        address=address,
-        debug=debug,
-        workers=workers,
-        device=device,
-    )
+    carry_out(study, output, only, Options(address, debug, workers, device))
 
 
 @app.command()
@@ -77,6 +70,18 @@ def check(study: StudyFile, output: Output = None) -> None:
     from brainsweep.pipeline.plan import Plan
 
     show_plan(Plan(study, output))
+
+
+@app.command()
+def status(
+    output: Annotated[str, typer.Argument(help="A study's output, or its YAML file.")] = "results",
+) -> None:
+    """Show what is done, running and failed."""
+    from brainsweep.pipeline.status import show_status
+    from brainsweep.pipeline.store import Store
+    from brainsweep.pipeline.study_file import load_study
+
+    show_status(Store(load_study(output).output if output.endswith((".yaml", ".yml")) else output))
 
 
 @app.command()

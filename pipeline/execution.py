@@ -73,6 +73,8 @@ class Executor(ExitStack):
         return "cpu"
 
     def run(self, jobs: Sequence[Job], tick: Callable[[], None]) -> None:
+        if not jobs:
+            return
         if self._options.debug:
             run_here(jobs, Seat(self.device), tick)
             return

@@ -13,7 +13,7 @@ def show_plan(plan: Plan) -> None:
     table = Table("part", "work", box=None, pad_edge=False)
     for heading in ("stored", "to do"):
         table.add_column(heading, justify="right")
-    for name, work, stored, total in plan.progress():
+    for name, work, stored, total, _ in plan.progress():
         table.add_row(name, work, f"{stored:,}", f"{total - stored:,}")
     console.print(table)
     lines = [""]

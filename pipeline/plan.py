@@ -10,6 +10,7 @@ from brainsweep.pipeline import schemas
 from brainsweep.pipeline.checkpoints import look_up
 from brainsweep.pipeline.execution import Executor
 from brainsweep.pipeline.readers.documents import read_documents
+from brainsweep.pipeline.stages import Part
 from brainsweep.pipeline.stages.rsa import RsaStage
 from brainsweep.pipeline.stages.sweep import ModelSweep
 from brainsweep.pipeline.store import Store
@@ -28,10 +29,12 @@ class Plan:
         self.sweeps = [ModelSweep(study, self.cards[n], documents, self.store) for n in lesioned]
         self.rsa = RsaStage(study, self.cards, self.store) if study.brain else None
 
-    def progress(self) -> Iterator[tuple[str, str, int, int]]:
-        """Each part's name, its work in words, and how much of how much is stored."""
-        yield from self.rsa.progress() if self.rsa else ()
-        yield from (sweep.progress() for sweep in self.sweeps)
+    @property
+    def _stages(self) -> list[RsaStage | ModelSweep]:
+        return [self.rsa, *self.sweeps] if self.rsa else [*self.sweeps]
+
+    def progress(self) -> list[Part]:
+        return [stage.progress() for stage in self._stages]
 
     def jobs(self, stages: Collection[str], executor: Executor) -> list[Job]:
         jobs = [self.rsa.job() if self.rsa and "rsa" in stages else None]
@@ -43,10 +46,9 @@ class Plan:
         """Every table that has something stored for it, but `summaries` and `link`."""
         tables = {"rsa": self.rsa.table()} if self.rsa else {}
         tables["sweep"] = schemas.table("sweep", (row for s in self.sweeps for row in s.rows()))
-        stages: list[RsaStage | ModelSweep] = (
-            [self.rsa, *self.sweeps] if self.rsa else [*self.sweeps]
-        )
-        left_out = schemas.table("left_out", (row for s in stages for row in s.left_out()))
-        return {name: table for name, table in tables.items() if len(table)} | {
-            "left_out": left_out
-        }
+        left_out = schemas.table("left_out", (row for s in self._stages for row in s.left_out()))
+        return {name: t for name, t in tables.items() if len(t)} | {"left_out": left_out}
+
+    def summaries(self) -> Iterator[pa.Table]:
+        """The `summaries` table in parts, since it may not fit in memory twice."""
+        return (part for sweep in self.sweeps for part in sweep.summaries())

@@ -1,8 +1,7 @@
-"""Shows a run as it goes: messages, progress bars, timings, and the record that `status` reads."""
+"""Shows a run as it goes: messages, progress bars, and timings."""
 
 import logging
 import time
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
@@ -13,7 +12,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from brainsweep.actors.jobs import Job
 from brainsweep.errors import UserError
-from brainsweep.pipeline.store import Store
+from brainsweep.pipeline.plan import Plan
+from brainsweep.pipeline.status import RunLog
 
 NOTE_SECONDS = 30  # between lines when there is no terminal, and between records for `status`
 log = logging.getLogger("brainsweep")
@@ -54,21 +54,23 @@ class Monitor(ExitStack):
             self.seconds[name] = round(time.perf_counter() - start, 3)
 
     @contextmanager
-    def watching(self, jobs: Sequence[Job], store: Store) -> Iterator[Callable[[], None]]:
+    def watching(self, jobs: Sequence[Job], plan: Plan) -> Iterator[Callable[[], None]]:
         """Yields the function to call whenever the jobs may have moved."""
-        self.jobs, name = jobs, f"store/runs/{time.time_ns()}-{uuid.uuid4().hex[:6]}.json"
+        self.jobs, run_log = jobs, RunLog(plan.store)
         live = self._console.is_terminal or self._console.is_jupyter
         text = TextColumn("{task.description}", markup=False)
         columns = (text, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
         bars = Progress(
-            *columns, TextColumn("{task.fields[pace]}"), console=self._console, disable=not live
+            *columns,
+            TextColumn("{task.fields[pace]}"),
+            console=self._console,
+            disable=not (live and jobs),
         )
         tasks = {job: bars.add_task(job.name, total=job.total, pace="") for job in jobs}
-        due, shown = 0.0, dict[Job, int]()
+        due, working, shown = 0.0, 0, dict[Job, int]()
 
         def note(state: str) -> None:
-            parts = [job.state() for job in jobs]
-            store.write_json(name, {"state": state, "time": time.time(), "jobs": parts})
+            run_log.write(state, plan.progress(), jobs)
             for job in jobs:
                 if not live and shown.get(job) != job.done:
                     log.info(
@@ -77,21 +79,25 @@ class Monitor(ExitStack):
                     shown[job] = job.done
 
         def tick() -> None:
-            nonlocal due
+            nonlocal due, working
             for job, task in tasks.items():
                 bars.update(task, completed=job.done, total=job.total, pace=_pace(job))
-            if time.monotonic() >= due:
+            before, working = working, sum(bool(job.running or job.done) for job in jobs)
+            if time.monotonic() >= due or working > before:
                 note("running")
                 due = time.monotonic() + NOTE_SECONDS
 
-        state = "failed"
+        state = "failed."
         try:
             with bars:
                 tick()
                 yield tick
-            state = "finished"
+            state = "finished."
         except KeyboardInterrupt:
-            state = "interrupted"
+            state = "was interrupted."
+            raise
+        except Exception as error:
+            state = f"failed: {error}"
             raise
         finally:
             self.seconds |= {job.name: round(job.seconds, 3) for job in jobs}

@@ -21,12 +21,11 @@ def run_record(plan: Plan, monitor: Monitor) -> dict[str, Any]:
     for sweep in plan.sweeps:
         resolved = {"dtype": sweep.dtype, "template": sweep.template}
         models[sweep.card.name] |= resolved | {"generation": asdict(sweep.generation)}
-    fields = ("name", "work", "stored", "total")
     return {
         "written": datetime.now(UTC).isoformat(timespec="seconds"),
         "settings": _without_secrets(plan.study.model_dump(mode="json")),
         "models": models,
-        "parts": [dict(zip(fields, part, strict=True)) for part in plan.progress()],
+        "parts": [part._asdict() for part in plan.progress()],
         "versions": {"python": platform.python_version()} | {p: version(p) for p in PACKAGES},
         "hardware": {"driver": platform.platform()} | {j.name: j.hardware for j in monitor.jobs},
         "seconds": monitor.seconds,

@@ -235,7 +235,7 @@ class Cluster(Section):
 
 
 class Study(Section):
-    output: Location = about("The folder for results.", "results")
+    output: Location = about("Where results go: a folder, `s3://…` or `gs://…`.", "results")
     seed: Seed = about("Decides the sample of documents, the noise and untrained weights.", 0)
     note: str | None = about("A paragraph for the top of the report.", None)
     stimuli: Stimuli | None = about("The words that were read.", None)

@@ -3,11 +3,14 @@
 import json
 import logging
 import os
+import random
+import tempfile
+import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import fsspec
 import pyarrow as pa
@@ -18,6 +21,7 @@ from brainsweep.errors import UserError
 from brainsweep.pipeline.digests import digest
 
 FORMAT = 1
+Result = TypeVar("Result")
 log = logging.getLogger("brainsweep")
 
 
@@ -28,7 +32,12 @@ class Store:
         self.location = location.rstrip("/")
         try:
             self._files, self._root = fsspec.url_to_fs(location, use_listings_cache=False)
-        except (ImportError, ValueError) as error:
+        except ImportError as error:
+            raise UserError(
+                f"The output {location} cannot be opened: {error}. "
+                "The extras `s3` and `gcs` of brainsweep install what is needed."
+            ) from None
+        except ValueError as error:
             raise UserError(f"The output {location} cannot be opened: {error}") from None
         self.is_local = isinstance(self._files, LocalFileSystem)
         if self.is_local and Path(self._root).is_file():
@@ -60,7 +69,7 @@ class Store:
             return self._files.cat_file(self.path(name))
         except (FileNotFoundError, NotADirectoryError):
             return None
-        except OSError as error:
+        except Exception as error:  # each cloud's client has its own, as for missing credentials
             raise UserError(f"{self.location}/{name} cannot be read: {error}") from None
 
     def read_json(self, name: str) -> Any:
@@ -69,16 +78,15 @@ class Store:
         except ValueError:
             return None
 
-    def read_table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table | None:
+    def read_table(self, name: str) -> pa.Table | None:
         if (data := self.read(name)) is None:
             return None
         try:
             file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
-            table = file.read(use_threads=False)
+            return file.read(use_threads=False)
         except (OSError, pa.ArrowException):
             log.warning("%s/%s is damaged, and counts as missing.", self.location, name)
             return None
-        return table if columns is None else table.select(columns)
 
     @contextmanager
     def writing(self, name: str) -> Iterator[IO[bytes]]:
@@ -98,8 +106,6 @@ class Store:
 
     @contextmanager
     def _uploading(self, name: str) -> Iterator[IO[bytes]]:
-        import tempfile
-
         with tempfile.NamedTemporaryFile() as stream:
             yield stream
             stream.flush()
@@ -125,6 +131,23 @@ class Store:
     def remove(self, name: str) -> None:
         if self._files.exists(self.path(name)):
             self._files.rm_file(self.path(name))
+
+    def alone(self, write: Callable[[], Result]) -> Result:
+        """Repeat `write` until no other run has begun the same meanwhile.
+
+        The last run to finish has then written every file. This needs no lock, which object stores
+        lack and a killed run would leave behind.
+        """
+        patience = 2.0
+        while True:
+            mine = uuid.uuid4().bytes
+            self.write("store/publisher", mine)
+            result = write()
+            if self.read("store/publisher") == mine:
+                return result
+            log.info("Another run is writing its tables to this output. This one will follow it.")
+            time.sleep(random.uniform(0, patience))
+            patience *= 2
 
     def explain_change(self, subject: str, key: Mapping[str, Any]) -> None:
         """Before computing, say what differs from the last time that this subject was computed."""
@@ -156,24 +179,3 @@ def _replacing(target: Path) -> Iterator[IO[bytes]]:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
-
-
-class Tables(Mapping[str, pa.Table]):
-    """A run's tables by name, each read when it is first asked for."""
-
-    def __init__(self, store: Store, names: Sequence[str]) -> None:
-        self._store, self._tables = store, dict[str, pa.Table | None].fromkeys(names)
-
-    def __getitem__(self, name: str) -> pa.Table:
-        if self._tables[name] is None:
-            self._tables[name] = self._store.read_table(f"tables/{name}.parquet")
-        return self._tables[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._tables)
-
-    def __len__(self) -> int:
-        return len(self._tables)
-
-    def __repr__(self) -> str:
-        return f"<tables in {self._store.location}: {', '.join(self)}>"

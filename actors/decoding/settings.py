@@ -75,8 +75,9 @@ def resolve_generation(
         values[name] = tuple(ids) if isinstance(ids, list | tuple) else (ids,)
     for name, value in values.items():
         _check(name, value, where)
-    floats = {n: float(values[n]) for n in ("length_penalty", "repetition_penalty") if n in values}
-    return Generation(**values | floats)
+    for name in values.keys() & {"length_penalty", "repetition_penalty"}:
+        values[name] = float(values[name])
+    return Generation(**values)
 
 
 def _counted_anew(given: Mapping[str, Any], has_encoder: bool, where: str | None) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from brainsweep.pipeline.readers.measures import read_measures
 from brainsweep.pipeline.readers.responses import Response
 from brainsweep.pipeline.readers.stimuli import Words, read_words
 from brainsweep.pipeline.settings import Study
+from brainsweep.pipeline.stages import Part
 from brainsweep.pipeline.store import Store
 
 VERSION = 1
@@ -51,15 +52,15 @@ class RsaStage:
         ]
         self._stored = {c.file: store.read_table(c.file) for c in self._comparisons}
 
-    def progress(self) -> Iterator[tuple[str, str, int, int]]:
-        """For each model: a name, the work in words, and how much is stored of how much."""
+    def progress(self) -> Part:
         subjects, windows = (
             len({getattr(r, a) for r in self.responses}) for a in ("subject", "window")
         )
-        work = f"weights ({len(self.words):,} words; subjects: {subjects}; windows: {windows})"
-        for name in self._cards:
-            own = [self._stored[c.file] is not None for c in self._comparisons if c.model == name]
-            yield f"RSA of {name}", work, sum(own), len(own)
+        work = (
+            f"sets of weights ({len(self.words):,} words; subjects: {subjects}; windows: {windows})"
+        )
+        stored = [self._stored[c.file] is not None for c in self._comparisons]
+        return Part("RSA", work, sum(stored), len(stored))
 
     def job(self) -> Job | None:
         missing = {c.unit: c for c in self._comparisons if self._stored[c.file] is None}

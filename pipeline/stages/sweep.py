@@ -20,6 +20,7 @@ from brainsweep.pipeline.digests import digest
 from brainsweep.pipeline.readers.documents import Document
 from brainsweep.pipeline.schemas import METRICS
 from brainsweep.pipeline.settings import Study
+from brainsweep.pipeline.stages import Part
 from brainsweep.pipeline.stats.drops import first_narrow_prefix, paired_drop
 from brainsweep.pipeline.store import Store
 
@@ -44,7 +45,7 @@ class ModelSweep:
         self._row = np.array([row_of[document.digest] for document in documents])
         self._variant_keys = pa.array([variant.name() for variant in self.variants])
         self._numbers = np.full((len(self._texts), len(self.variants), len(NUMBERS)), np.nan)
-        self.errors: dict[str, str] = {}
+        self.errors: dict[str, str] = {}  # documents given up; each later run tries them again
         self._identity = {
             "version": VERSION,
             "the checkpoint": card.checkpoint.revision,
@@ -67,6 +68,10 @@ class ModelSweep:
     def _load(self) -> None:
         for shard in self._shards():
             self._note(shard)
+        failures = self._store.list(self._folder, ".failed") if self.dtype else []
+        reasons = {d: why for f in failures for d, why in (self._store.read_json(f) or {}).items()}
+        stored = zip(self._texts, self._stored, strict=True)
+        self.errors = {doc: reasons[doc] for doc, has in stored if doc in reasons and not has.all()}
 
     def _places(self, shard: pa.Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The shard's rows that this study wants, with the text and the variant of each."""
@@ -106,11 +111,12 @@ class ModelSweep:
             chosen = np.flatnonzero(self._complete)
         return np.array(sorted(chosen, key=lambda i: self._documents[i].row), dtype=int)
 
-    def progress(self) -> tuple[str, str, int, int]:
+    def progress(self) -> Part:
         enough = self._enough()
         stored = self._stored[self._row if enough is None else self._row[enough]]
         work = f"summaries ({len(self.variants)} variants × {len(stored):,} documents)"
-        return f"Sweep of {self.card.name}", work, int(stored.sum()), stored.size
+        failures = [f"document {r['doc']} is left out: {r['reason']}" for r in self.left_out()]
+        return Part(f"Sweep of {self.card.name}", work, int(stored.sum()), stored.size, failures)
 
     def job(self, device: Callable[[], Device]) -> Job | None:
         if self._enough() is not None or self._stored.all():
@@ -133,7 +139,9 @@ class ModelSweep:
         limit = card.settings.max_source_tokens
         task = Summarization(card.checkpoint, self.dtype, self.generation, self.template, limit)
         summaries = min(WORK_PER_CALL[device()] / card.parameters, 4000)
-        batch = round(summaries / max(len(unit.variants) for unit in units))
+        variants = max(len(unit.variants) for unit in units)
+        least = 1 if card.config.get("is_encoder_decoder") else 8  # there, variants decode apart
+        batch = min(max(least, round(summaries / variants)), 256)
         return Job(
             name,
             "brainsweep.actors.sweep_worker:SweepWorker",
@@ -142,19 +150,24 @@ class ModelSweep:
             self._deliver,
             memory=(1 << 30) + card.parameters * (10 if self.dtype == "float32" else 5),
             checkpoints=[card.checkpoint],
-            batch=min(max(1 if card.config.get("is_encoder_decoder") else 8, batch), 256),
+            batch=batch,
+            smallest_batch=batch // 8 if device() == "cuda" else 1,
             size=lambda unit: len(unit.variants),
             give_up=self._give_up,
+            proven=bool(self._stored.any()),
         )
 
-    def _deliver(self, units: list[SweepUnit], columns: dict[str, list[Any]]) -> bool:
-        shard = pa.table(columns, schemas.SHARD)
+    def _deliver(self, units: list[SweepUnit], rows: pa.Table) -> bool:
+        shard = rows.select(schemas.SHARD.names).cast(schemas.SHARD)
         self._store.write_table(f"{self._folder}/{uuid.uuid4().hex}.parquet", shard)
         self._note(shard)
+        for unit in units:
+            self.errors.pop(unit.doc, None)
         return self._enough() is not None
 
     def _give_up(self, unit: SweepUnit, reason: str) -> str:
         self.errors[unit.doc] = reason
+        self._store.write_json(f"{self._folder}/{unit.doc}.failed", {unit.doc: reason})
         return f"document {self._texts[unit.doc].id}"
 
     def names(self) -> list[str]:
