@@ -1,4 +1,5 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,22 @@ def pytest_addoption(parser):
 @pytest.fixture(scope="session")
 def device(request):
     return request.config.getoption("--device")
+
+
+@pytest.fixture(scope="session")
+def checkpoints(tmp_path_factory):
+    """The folder of a small random model of a given shape, saved on first use."""
+    from studies import save_checkpoint
+
+    root = tmp_path_factory.mktemp("checkpoints")
+    return cache(lambda shape: save_checkpoint(shape, root / shape))
+
+
+@pytest.fixture
+def study(tmp_path, checkpoints):
+    from studies import SmallStudy
+
+    return SmallStudy(tmp_path, checkpoints("bart"))
 
 
 @pytest.fixture(scope="session")

@@ -12,12 +12,13 @@ if TYPE_CHECKING:
     from brainsweep.pipeline.store import Store
 
 HERE = Path(__file__).parent
-CHECKPOINT, LAYER, SUBJECTS, NOISE = "google-t5/t5-small", 4, 6, 1.0
+CHECKPOINT, LAYER, SUBJECTS, NOISE = "google-t5/t5-small", 4, 6, 0.7
 MARK = "# Written by `brainsweep demo`.\n"
 NOTE = f"""note: >
   This is a demonstration, and no finding about brains. Nobody was recorded: the EEG is simulated
-  from layer {LAYER} of t5-small, under noise {NOISE:g} times as large as the signal, so RSA should
-  peak there. The passages and articles are model-written for brainsweep, and are fiction.
+  from layer {LAYER} of t5-small, under noise {NOISE:g} times as large as a median word's signal,
+  so RSA should peak there.
+  The passages and articles are model-written for brainsweep, and are fiction.
 """
 
 

@@ -19,13 +19,16 @@ SIGNAL_VOLTS = 4e-6
 def simulate_epochs(
     vectors: np.ndarray, words: list[str], noise: float, rng: np.random.Generator
 ) -> Any:
-    """One subject's epochs for (words, width) vectors. `noise` is its SD over the signal's."""
+    """One subject's epochs for (words, width) vectors. `noise` is its SD over a median word's.
+
+    A mean would not do: in T5's deep layers, a few words are twenty times as large as the rest.
+    """
     projected = vectors @ rng.standard_normal((vectors.shape[1], len(CHANNELS) * WAVES))
     waves = np.sin(np.pi * np.outer(np.arange(1, WAVES + 1), np.arange(AFTER) / AFTER))
     signal = projected.reshape(len(words), len(CHANNELS), WAVES) @ waves
     data = gaussian_filter1d(rng.standard_normal((*signal.shape[:2], BEFORE + AFTER)), 2)
     data *= noise / data.std()
-    data[..., BEFORE:] += signal / signal.std()
+    data[..., BEFORE:] += signal / np.median(signal.std(axis=(1, 2)))
     return mne.EpochsArray(
         data * SIGNAL_VOLTS,
         mne.create_info(CHANNELS, RATE, "eeg"),

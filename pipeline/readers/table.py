@@ -47,7 +47,8 @@ class Table:
         self.path, header = path, rows[0][1]
         self._header = [name.strip() for name in header]
         body = [row for row in rows[1:] if len(header) == 1 or row[1] != header]
-        if all(len(cells) == len(header) + 1 and cells[-1].strip() for _, cells in body):
+        longer = all(len(cells) == len(header) + 1 for _, cells in body)
+        if longer and any(cells[-1].strip() for _, cells in body):
             self._row_names(body)
         self.lines = [line for line, _ in body]
         self._rows = [self._fitted(line, cells) for line, cells in body]

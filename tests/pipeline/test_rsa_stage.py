@@ -1,0 +1,119 @@
+"""RSA through `brainsweep.run`: planted layers, real ERPs, and epochs joined to words."""
+
+import mne
+import numpy as np
+import oracle
+import pandas as pd
+import pytest
+import yaml
+
+import brainsweep
+from brainsweep import UserError
+from brainsweep.actors.hidden_states import hidden_states
+from brainsweep.actors.models.loading import load_model, load_tokenizer
+from brainsweep.actors.work import Checkpoint
+from brainsweep.pipeline.demo.files import HERE as DEMO
+from brainsweep.pipeline.demo.files import NOISE
+from brainsweep.pipeline.demo.simulation import CHANNELS, simulate_epochs
+from brainsweep.pipeline.plan import Plan
+
+
+def states_of(name, passages):
+    checkpoint = Checkpoint(name, "main")
+    model = load_model(checkpoint, "float32", "cpu", generates=False)
+    return hidden_states(model, load_tokenizer(checkpoint), passages, by_token=False)[0].numpy()
+
+
+@pytest.mark.hub
+@pytest.mark.parametrize("planted", [2, 5])
+def test_a_planted_layer_is_recovered(planted):
+    passages = [line.split() for line in (DEMO / "passages.txt").read_text().splitlines()]
+    words, layers = [w for p in passages for w in p], states_of("google-t5/t5-small", passages)
+    peaks = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        subjects = [simulate_epochs(layers[planted], words, NOISE, rng) for _ in range(4)]
+        brains = [s.get_data(tmin=0).reshape(len(words), -1) for s in subjects]
+        peaks.append(brainsweep.rsa(brains, layers).mean(axis=0).argmax())
+    assert peaks.count(planted) >= 9
+
+
+@pytest.mark.hub
+def test_bart_on_real_erps_gives_the_scores_of_transformers_and_scipy(shared, study):
+    real = yaml.safe_load((shared / "studies/real.yaml").read_text())
+    real["stimuli"]["path"] = real["brain"]["table"] = str(shared / "data/erp/frank2015_words.csv")
+    study.settings = {name: real[name] for name in ("stimuli", "brain")}
+    study.settings |= {"models": {"bart": real["models"]["bart"]}, "rsa": {"untrained": 0}}
+    rsa = study.run(only="rsa")["rsa"]
+    expected = pytest.approx([-0.0073, 0.0054, 0.116], abs=5e-4)
+    assert rsa["score"].take([0, 6, 10]).to_pylist() == expected
+    assert set(rsa["n_items"].to_pylist()) == {1726}
+
+
+@pytest.fixture
+def eeg(study):
+    """Epochs from −200 to 1,500 ms with both ends included, as MNE cuts them."""
+    data = np.random.default_rng(1).standard_normal((40, len(CHANNELS), 426))
+    study.without("sweep").settings["brain"] = {"epochs": "*-epo.fif"}
+
+    def save(subject, items=range(40), channels=CHANNELS, metadata=True, drop=(), **columns):
+        items = list(items)
+        info = mne.create_info(list(channels), 250, "eeg")
+        epochs = mne.EpochsArray(data[items, : len(channels)], info, tmin=-0.2, verbose="error")
+        if metadata:
+            epochs.metadata = pd.DataFrame({"item": items} | columns)
+        epochs.drop(drop, verbose="error").save(study.folder / f"{subject}-epo.fif", overwrite=True)
+
+    return data, save
+
+
+def test_the_four_windows_with_shuffled_dropped_and_empty_epochs(study, eeg):
+    data, save = eeg
+    save("s10", np.random.default_rng(0).permutation(40)[:35])
+    save("s2", metadata=False, drop=[0, 7])
+    data[3] = 0
+    save("s1")
+    tables = study.run()
+    rows = [r for r in tables["rsa"].to_pylist() if (r["weights"], r["layer"]) == ("trained", 2)]
+    assert [row["subject"] for row in rows[::4]] == ["s1", "s2", "s10"]
+    passages = np.reshape(study.words, (4, 10)).tolist()
+    layer = states_of(study.settings["models"]["m"]["checkpoint"], passages)[2]
+    windows = {
+        "full": (CHANNELS, 0, 1500),
+        "early": (["Cz", "C3", "C4", "CP1", "CP2", "Pz", "P3", "P4"], 250, 450),
+        "late": (["C3", "Cz", "C4", "P3", "Pz", "P4"], 500, 800),
+        "baseline": (CHANNELS, -200, 0),
+    }
+    ms = np.arange(-200, 1501, 4)
+    for row in rows:
+        epochs = mne.read_epochs(study.folder / f"{row['subject']}-epo.fif")
+        items = epochs.selection if epochs.metadata is None else epochs.metadata["item"]
+        channels, start, stop = windows[row["window"]]
+        brain = epochs.get_data(channels)[..., (start <= ms) & (ms < stop)].reshape(len(items), -1)
+        assert row["score"] == pytest.approx(oracle.scipy_rsa(brain, layer[items]), abs=1e-4)
+    assert [row["n_items"] for row in rows[::4]] == [39, 38, 35]
+    first = tables["left_out"].to_pylist()[0]
+    assert (first["subject"], first["word"], first["reason"]) == ("s1", study.words[3], "all zero")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"items": range(39), "metadata": False}, "39 epochs, from 39 events, for 40 words"),
+        ({"items": [0, 1, 2, 2]}, "epochs 2 and 3 both have item 2"),
+        ({"item": range(1, 41)}, "epoch 39 has item 40"),
+        ({"word": ["other"] * 40}, "is for the word 'other'"),
+        ({"channels": [c for c in CHANNELS if c != "CP1"]}, "needs CP1.*brain.windows"),
+    ],
+)
+def test_epochs_that_do_not_fit_are_refused(study, eeg, options, message):
+    eeg[1]("s1", **options)
+    with pytest.raises(UserError, match=message):
+        Plan(study.path)
+
+
+def test_changed_brain_data_is_computed_anew_and_the_log_says_why(study, capsys):
+    first = study.without("sweep").run(only="rsa")["rsa"]
+    study.settings["brain"]["measures"] = ["a", "b"]
+    assert study.run(only="rsa")["rsa"]["score"] != first["score"]
+    assert "because the brain data changed" in capsys.readouterr().err
