@@ -6,6 +6,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 from brainsweep.actors.work import Checkpoint, Seat, start_worker
@@ -44,6 +45,7 @@ class Job:
         self._suspects: deque[Any] = deque()  # from a failed call, so each now goes alone
         self._strikes: Counter[tuple[int, bool]] = Counter()
         self._ended, self._began = False, 0.0
+        self._starts = count(0, 0.618)  # any number of these spread evenly modulo 1
 
     def _sized(self, units: Sequence[Any]) -> int:
         return sum(map(self.size, units))
@@ -62,13 +64,15 @@ class Job:
     def finished(self) -> bool:
         return self._ended or not (self.calls_waiting or self.running)
 
-    def take(self, workers: int = 1) -> list[Any]:
-        """The next call's units. Calls shrink near the end, so that the workers end together."""
-        if self._suspects:
-            units = [self._suspects.popleft()]
-        else:
-            share = max(self.smallest_batch, math.ceil(len(self._queue) / (2 * workers - 1)))
-            units = [self._queue.popleft() for _ in range(min(share, self.batch, len(self._queue)))]
+    def take(self, workers: int = 1, *, first: bool = False) -> list[Any]:
+        """The next call's units. Calls shrink near the end, so that the workers end together.
+
+        Workers' `first` calls differ in size, so that their results do not all arrive at once.
+        """
+        most = math.ceil(self.batch * (1 - next(self._starts) % 1)) if first else self.batch
+        share = max(self.smallest_batch, min(most, math.ceil(len(self._queue) / workers)))
+        source, size = (self._suspects, 1) if self._suspects else (self._queue, share)
+        units = [source.popleft() for _ in range(min(size, len(source)))]
         self.running += self._sized(units)
         self._began = self._began or time.monotonic()
         return units

@@ -51,4 +51,4 @@ class Placement:
             m.count * (m.gpus * int(1 / request.gpus) if request.gpus else m.cpus // request.cpus)
             for m in self.machines
         )
-        return int(min(self.workers, sum(fits)))
+        return int(max(1, min(self.workers, sum(fits))))

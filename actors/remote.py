@@ -111,8 +111,10 @@ class Pool:
                 return
 
     def _wanted(self, job: Job) -> int:
+        if not (wanted := job.workers_wanted(self._placement.device == "cpu")):
+            return 0
         loading = sum(actor.job is job and not actor.units for actor in self._calls.values())
-        return max(0, job.workers_wanted(self._placement.device == "cpu") - loading)
+        return max(0, wanted - loading)
 
     def _resize(self) -> None:
         """Ray schedules the requests, and its autoscaler starts nodes for those that wait."""
@@ -156,14 +158,14 @@ class Pool:
             self._failed_starts = 0
 
     def _next_call(self, actor: _Actor) -> Any:
+        suited = [job for job in self._jobs if self._requests[job] == actor.request]
         if actor.job and actor.job.calls_waiting:
-            peers = [a for a in self._calls.values() if a.request == actor.request]
-            held = sum(peer.job is actor.job for peer in peers)
-            coming = min(self._placement.room(actor.request), len(peers))
-            actor.units = actor.job.take(max(held, coming))
+            peers = sum(other.request == actor.request for other in self._calls.values())
+            last = sum(bool(job.calls_waiting) for job in suited) == 1
+            workers = min(peers, self._placement.room(actor.request)) if last else 1
+            actor.units = actor.job.take(workers, first=not actor.units)
             return actor.handle.work.remote(actor.units)
         actor.job, actor.units = None, []
-        suited = (job for job in self._jobs if self._requests[job] == actor.request)
         if job := next(filter(self._wanted, suited), None):
             actor.job, device = job, self._placement.device
             sent = {c: parcel for c, parcel in self._parcels.items() if c in job.checkpoints}

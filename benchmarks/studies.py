@@ -22,6 +22,7 @@ class Case:
     prefix: str = ""
     source_tokens: int = 1024
     generation: dict = field(default_factory=dict)
+    batches: tuple = (1, 2, 4)  # for generate to try
 
     def load(self):
         model = transformers.AutoModelForSeq2SeqLM.from_pretrained(self.checkpoint, dtype="float32")
@@ -33,8 +34,9 @@ class Case:
 
 
 def articles(name, first, count=ARTICLES):
+    """Sorted by length, so that a peer's batches hold little padding."""
     lines = (SHARED / "data" / "summaries" / f"{name}.jsonl").read_text().splitlines()
-    return [json.loads(line) for line in lines[first : first + count]]
+    return sorted(map(json.loads, lines[first : first + count]), key=lambda a: len(a["article"]))
 
 
 def bart(first, count=ARTICLES):
@@ -44,7 +46,7 @@ def bart(first, count=ARTICLES):
 def t5(first, count=ARTICLES):
     name = "google-t5/t5-small"
     task = dict(transformers.AutoConfig.from_pretrained(name).task_specific_params["summarization"])
-    return Case(name, articles("cnndm", first, count), task.pop("prefix"), 512, task)
+    return Case(name, articles("cnndm", first, count), task.pop("prefix"), 512, task, (1, 2, 4, 8))
 
 
 def pegasus(first, folder):

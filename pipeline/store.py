@@ -120,7 +120,7 @@ class Store:
 
     @contextmanager
     def table_writer(self, name: str, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
-        options = {"compression": "zstd", "write_page_checksum": True}
+        options = {"compression": "zstd", "write_page_checksum": True, "use_dictionary": False}
         with self.writing(name) as stream, pq.ParquetWriter(stream, schema, **options) as writer:
             yield writer
 

@@ -63,7 +63,7 @@ class Beams:
         length = position - self.start[slots] + 1  # generated tokens, counting this step's
         last = length >= settings.max_new_tokens
         greedy = width == 1  # which, in transformers, penalises logits and not their logarithms
-        scores = logits if greedy else logits.log_softmax(dim=-1)
+        scores = logits if greedy else torch.log_softmax(logits, dim=-1, out=logits)
         self._constrain(scores, tokens, position, length)
         totals, parents, chosen, broken = self._candidates(scores, running)
         forcing = (

@@ -151,7 +151,7 @@ class ModelSweep:
             memory=(1 << 30) + card.parameters * (10 if self.dtype == "float32" else 5),
             checkpoints=[card.checkpoint],
             batch=batch,
-            smallest_batch=batch // 8 if device() == "cuda" else 1,
+            smallest_batch=max(1, batch // 8) if device() == "cuda" else 1,
             size=lambda unit: len(unit.variants),
             give_up=self._give_up,
             proven=bool(self._stored.any()),
