@@ -95,7 +95,7 @@ def stand_in_for_hosts(ray, remote):
 
 
 def main():
-    os.environ["RAY_worker_niceness"] = "0"  # real workers would not yield a core to the driver
+    os.environ.update(RAY_worker_niceness="0")  # real workers would not yield to the driver
     with tempfile.TemporaryDirectory() as name, cluster.connected(None):
         import ray
 

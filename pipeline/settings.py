@@ -36,15 +36,20 @@ def _manipulation(name: str) -> str:
     return name
 
 
+def _unquoted(value: Any) -> Any:
+    return int(value) if isinstance(value, str) and value.isdecimal() else value
+
+
 def _layer(value: Any) -> Any:
+    value = _unquoted(value)
     if value != "all" and not (type(value) is int and value >= 1):
         raise ValueError("a layer is a number from 1, or all")
     return value
 
 
 Location = Annotated[str, Field(min_length=1), AfterValidator(_located)]
-Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
-Count = Annotated[int, Field(ge=1, strict=True)]
+Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True), BeforeValidator(_unquoted)]
+Count = Annotated[int, Field(ge=1, strict=True), BeforeValidator(_unquoted)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _AS_LIST = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 _SEVERAL = (Field(min_length=1), _AS_LIST, AfterValidator(_distinct))

@@ -43,14 +43,14 @@ def write_demo(folder: Path) -> Path:
     print(f"Simulating EEG from layer {LAYER} of {CHECKPOINT}, in {folder}", file=sys.stderr)
     store = Store(str(folder))
     store.write(unfinished.name, b"")
-    passages = [line.split() for line in (HERE / "passages.txt").read_text().splitlines()]
+    passages = [line.split() for line in (HERE / "passages.txt").read_text("utf-8").splitlines()]
     table = io.StringIO()
     rows = [(number, word) for number, words in enumerate(passages, 1) for word in words]
     csv.writer(table).writerows([("text", "word"), *rows])
     store.write("words.csv", table.getvalue().encode())
     store.write("articles.jsonl", (HERE / "articles.jsonl").read_bytes())
     _write_eeg(store, passages)
-    store.write(study.name, (MARK + (HERE / "study.yaml").read_text() + "\n" + NOTE).encode())
+    store.write(study.name, (MARK + (HERE / "study.yaml").read_text("utf-8") + "\n" + NOTE).encode())
     unfinished.unlink()
     return study
 

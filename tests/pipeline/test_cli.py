@@ -62,6 +62,12 @@ def test_a_wrong_option_exits_2(brainsweep, study, options, message):
     assert (code, message in text) == (2, True)
 
 
+def test_numbers_may_be_quoted(study):
+    study.settings["sweep"] |= {"limit": "2", "layers": ["1", "all"]}
+    sweep = load_study(study.path).sweep
+    assert (sweep.limit, sweep.layers) == (2, [1, "all"])
+
+
 def test_a_key_that_is_set_twice_is_refused(brainsweep, study):
     study.write("twice.yaml", "seed: 1", "seed: 2")
     assert "'seed' is set twice" in brainsweep("check", study.folder / "twice.yaml")[1]
