@@ -1,6 +1,8 @@
 """Takes a seat: its threads, its device, and how much memory is left there."""
 
+import gc
 import platform
+import sys
 
 import psutil
 import torch
@@ -12,6 +14,7 @@ from brainsweep.errors import UserError
 
 def take_seat(seat: Seat) -> str:
     """Returns a description of the hardware."""
+    free_unused()  # what an earlier worker in this process held
     if seat.threads:
         torch.set_num_threads(seat.threads)
         threadpool_limits(seat.threads, user_api="blas")
@@ -22,13 +25,22 @@ def take_seat(seat: Seat) -> str:
             f"PyTorch {torch.__version__} on {platform.node()} cannot use a GPU. "
             "Install a CUDA build of PyTorch, or pass --device cpu."
         )
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it would plan anew for every article's length
     return torch.cuda.get_device_name()
+
+
+def free_unused() -> None:
+    """PyTorch and CuPy each keep a pool of GPU memory that the other cannot use."""
+    gc.collect()
+    torch.cuda.empty_cache()
+    if cupy := sys.modules.get("cupy"):
+        cupy.get_default_memory_pool().free_all_blocks()
 
 
 def spare_memory(seat: Seat) -> int:
     """The bytes that this worker may use beside what it holds now."""
     if seat.device == "cuda":
-        torch.cuda.empty_cache()
+        free_unused()
         free, total = torch.cuda.mem_get_info()
         held = torch.cuda.memory_reserved()
     else:

@@ -101,7 +101,7 @@ class Job:
         else:
             hopeless = len(self.failures) + 1 >= min(HOPELESS, len(self.units))
             if self.give_up is None or (hopeless and not (self.done or self.proven)):
-                raise (starved(self.name) if lost else error)
+                raise (_starved(self.name) if lost else error)
             self.total -= self.size(units[0])
             self.failures.append(f"{self.give_up(units[0], reason)} is left out: {reason}")
             log.warning("%s: %s", self.name, self.failures[-1])
@@ -109,7 +109,7 @@ class Job:
         log.warning("%s: a call will be tried again, because %s", self.name, reason)
 
 
-def starved(name: str) -> UserError:
+def _starved(name: str) -> UserError:
     return UserError(
         f"{name}: its workers keep dying, most likely for lack of memory. "
         "Run with fewer --workers, or with --debug to see the fault."

@@ -41,9 +41,10 @@ class Placement:
             cpus = min(CPUS_BESIDE_A_GPU, int(per_gpu * self.gpus_per_worker))
             return Request(cpus, self.gpus_per_worker)
         largest = max(self.machines, key=lambda machine: machine.cpus)
-        fit = (largest.memory or largest.cpus * MEMORY_PER_CPU) / job.memory
-        workers = max(1, int(min(fit, largest.cpus, self.workers, len(job.units))))
-        return Request(largest.cpus // workers, 0)
+        fit = max(1, int((largest.memory or largest.cpus * MEMORY_PER_CPU) / job.memory))
+        wanted = int(min(fit, self.workers, len(job.units)))
+        crowded = largest.cpus // (fit + 1)  # with so few CPUs each, Ray would place one too many
+        return Request(max(largest.cpus // wanted, crowded + 1), 0)
 
     def room(self, request: Request) -> int:
         """The most workers of that size that can run at once."""

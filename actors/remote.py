@@ -1,6 +1,5 @@
 """Runs jobs on Ray actors, which are asked for while work waits and released when it ends."""
 
-import gc
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -13,7 +12,7 @@ import psutil
 import ray
 
 from brainsweep.actors import folders
-from brainsweep.actors.jobs import Job, starved
+from brainsweep.actors.jobs import Job, log
 from brainsweep.actors.placement import Placement, Request
 from brainsweep.actors.work import Checkpoint, Device, Seat, Worker, start_worker
 from brainsweep.errors import UserError
@@ -36,7 +35,6 @@ class Host:
         self, path: str, device: Device, request: Request, arguments: Any, sent: Parcels
     ) -> str:
         self.worker = None
-        gc.collect()
         for checkpoint, files in sent.items():
             folders.receive(checkpoint, {name: map(ray.get, refs) for name, refs in files.items()})
         seat = Seat(device, max(1, request.cpus), request.gpus or _memory_share(request.cpus))
@@ -62,6 +60,7 @@ class _Actor:
 
     handle: Any
     request: Request
+    attempt: int  # the starts that had failed when it was requested
     job: Job | None = None
     units: list[Any] = field(default_factory=list)
 
@@ -132,7 +131,7 @@ class Pool:
             allowed = min(self._placement.workers - len(self._calls), PENDING_AT_ONCE - pending)
             for _ in range(int(min(count, allowed))):
                 handle = self._host.options(num_cpus=request.cpus, num_gpus=request.gpus).remote()
-                self._calls[handle.arrive.remote()] = _Actor(handle, request)
+                self._calls[handle.arrive.remote()] = _Actor(handle, request, self._failed_starts)
                 pending += 1
 
     def _release(self, call: Any) -> None:
@@ -175,22 +174,25 @@ class Pool:
 
     def _fault(self, actor: _Actor, error: Any) -> None:
         raised = isinstance(error, ray.exceptions.RayTaskError)
-        if raised and isinstance(error.cause, UserError):
-            raise error.cause from None
+        cause = error.cause if raised else error
+        cause.add_note(getattr(error, "traceback_str", ""))
         if actor.job and actor.units:
-            cause = error.cause if raised else error
-            cause.add_note(getattr(error, "traceback_str", ""))
             actor.job.fail(actor.units, cause, lost=not raised)
-        elif raised:
-            raise error
-        elif actor.job:
-            self._failed_starts += 1
-            if self._failed_starts >= FAILED_STARTS and not actor.job.running:
-                raise starved(actor.job.name)
-        elif "ModuleNotFoundError" in str(error):
+            return
+        if raised and not (actor.job and actor.job.hardware):  # no worker has ever loaded this
+            raise cause from None
+        if "ModuleNotFoundError" in str(error):
             raise UserError(
                 "A node of the cluster cannot import brainsweep. Install the same version on "
                 "every node, as the setup_commands of cluster.yaml do."
+            )
+        log.warning("A worker could not start, and another is requested: %s", cause)
+        # Workers that are lost together, as on one node, count once.
+        self._failed_starts = max(self._failed_starts, actor.attempt + 1)
+        if self._failed_starts >= FAILED_STARTS and not any(job.running for job in self._jobs):
+            raise UserError(
+                f"Workers failed to start {FAILED_STARTS} times in a row: {cause}\n"
+                "If memory is short, run with fewer --workers. --debug shows a worker's fault."
             )
 
     def _nobody_came(self) -> UserError:

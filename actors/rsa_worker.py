@@ -5,9 +5,8 @@ from importlib import import_module
 from importlib.util import find_spec
 
 import numpy as np
-import torch
 
-from brainsweep.actors.devices import spare_memory, take_seat
+from brainsweep.actors.devices import free_unused, spare_memory, take_seat
 from brainsweep.actors.hidden_states import hidden_states
 from brainsweep.actors.models.loading import load_model, load_tokenizer
 from brainsweep.actors.self_check import check_rsa
@@ -50,11 +49,12 @@ class RsaWorker:
 
     def _layers(self, unit: RsaUnit) -> tuple[Array, np.ndarray]:
         device, seed = self._seat.device, unit.untrained_seed
+        free_unused()
         model = load_model(
             unit.checkpoint, unit.dtype, device, generates=False, untrained_seed=seed
         )
         tokenizer = load_tokenizer(unit.checkpoint)
         states, words = hidden_states(model, tokenizer, self._passages, unit.by_token)
         del model
-        torch.cuda.empty_cache()  # CuPy has a pool of its own
+        free_unused()
         return self._xp.from_dlpack(states.cpu() if self._xp is np else states), words

@@ -4,7 +4,6 @@ import copy
 from typing import Any
 
 import numpy as np
-import torch
 
 from brainsweep.actors.decoding.padded import PaddedAttention
 from brainsweep.actors.decoding.settings import Generation
@@ -46,7 +45,6 @@ def check_decoding(family: str, device: str) -> None:
         summarizer.max_slots = 4
         results.append(dict(summarizer.summarize(articles)))
     expected, found = results
-    torch.cuda.empty_cache()
     for key, decoded in expected.items():
         if found[key].tokens != decoded.tokens or not abs(found[key].nll - decoded.nll) < 1e-3:
             raise _disagreement("summaries")

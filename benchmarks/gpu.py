@@ -1,7 +1,7 @@
 """Decoding on a GPU beside `generate`: random weights in BART-large's shape, in bfloat16.
 
-Articles have 800 tokens, summaries 80, and the search 4 beams. It needs no Ray and no download,
-so it times the sweep's engine, with perplexity but without tokenizing or ROUGE.
+Articles have 800 tokens on average, summaries 80, and the search 4 beams. It needs no Ray
+and no download, so it times the sweep's engine, with perplexity but without tokenizing or ROUGE.
 """
 
 import argparse
@@ -49,11 +49,16 @@ def main():
     layers = [*range(1, config.encoder_layers + 1), None]
     variants = [INTACT, *(Variant("attention", k) for k in layers)]
     variants += [Variant("noise", k, 0.5, 0) for k in layers]
-    articles = [Article(source, source[:60], variants) for source in sources[:78]]
+    lengths = rng.integers(768, 833, (2, 2 if small else 78))  # the timed run meets new shapes
+    warm, articles = (
+        [Article((s * 2)[:n], s[: n // 13], variants) for s, n in zip(sources, own, strict=False)]
+        for own in lengths
+    )
     settings = resolve_generation(model.generation_config.to_diff_dict(), SETTINGS, True, "")
     network = build_network(copy.deepcopy(model), 1025)
     summarizer = Summarizer(network, settings, spare_memory(seat), PaddedAttention)
-    seconds, found = timed(lambda: list(summarizer.summarize(articles)), repeats=2)
+    list(summarizer.summarize(warm[:10]))
+    seconds, found = timed(lambda: list(summarizer.summarize(articles)))
     assert all(len(decoded.tokens) == 80 for _, decoded in found)
     rate = len(found) / seconds
     row("brainsweep", f"{rate:.0f} summaries/s", f"{rate / rates[best]:.1f}×")

@@ -1,11 +1,6 @@
-"""How many of bart-large-cnn's 216 summaries (27 variants × 8 articles) equal `generate`'s.
+"""How many of bart-large-cnn's 216 summaries (27 variants × 8 articles) equal `generate`'s."""
 
-`generate` needs most of an hour for them on two cores, so its summaries are kept in a file.
-"""
-
-import argparse
 import json
-from pathlib import Path
 
 import oracle
 import studies
@@ -30,20 +25,10 @@ def by_generate(case, kept):
     return {(v, a["id"]): found[v][a["id"]] for v in VARIANTS for a in case.articles}
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kept", type=Path, help="a JSON file for generate's summaries")
-    parser.add_argument("--first", type=int, default=100, help="the first article's row")
-    args = parser.parse_args()
-    case = studies.bart(args.first)
-    expected = by_generate(case, args.kept)
-    found = studies.brainsweep_run(case).summaries
+def compare(case, found, kept):
+    expected = by_generate(case, kept)
     differing = [key for key, text in expected.items() if found[key]["summary"] != text]
     heading("Identity with generate, float32")
     row("identical", f"{len(expected) - len(differing)} of {len(expected)}")
     for key in differing:
         row(*key, repr(expected[key]), repr(found[key]["summary"]))
-
-
-if __name__ == "__main__":
-    main()

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import identity
 import oracle
 import studies
 import torch
@@ -126,19 +127,21 @@ def drift(exact, rough):
         print(f"SD of one summary's move: {np.std(list(moves.values())):.4f}")
 
 
-def bart_rows(first):
-    case = studies.bart(first)
+def bart_rows(args):
+    case = studies.bart(args.first)
     peers = [time_peer(peer, case) for peer in (generate, ctranslate2)]
     exact, rough = (studies.brainsweep_run(case, dtype=dtype) for dtype in ("float32", "bfloat16"))
     drift(exact, rough)
+    if args.identity:
+        identity.compare(case, exact.summaries, args.identity)
     for peer in (*peers, as_peer("brainsweep --debug", studies.brainsweep_run(case, "--debug"))):
         yield compared("bart-large-cnn", exact, peer)
     for peer in (peers[0], as_peer("brainsweep, float32", exact)):
         yield compared("the same in bfloat16", rough, peer)
 
 
-def t5_rows(first):
-    case = studies.t5(first)
+def t5_rows(args):
+    case = studies.t5(args.first)
     run = studies.brainsweep_run(case)
     yield compared("t5-small", run, time_peer(generate, case))
     yield compared(
@@ -146,9 +149,9 @@ def t5_rows(first):
     )
 
 
-def pegasus_rows(first):
+def pegasus_rows(args):
     with tempfile.TemporaryDirectory() as folder:
-        case = studies.pegasus(first, Path(folder))
+        case = studies.pegasus(args.first, Path(folder))
         yield compared(
             "PEGASUS-large's shape", studies.brainsweep_run(case), time_peer(generate, case)
         )
@@ -159,10 +162,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(cases))
     parser.add_argument("--first", type=int, default=100, help="the first article's row")
+    parser.add_argument(
+        "--identity",
+        type=Path,
+        help="compare all 216 summaries of BART with generate's, which take most of an hour and are kept in this JSON file",
+    )
     args = parser.parse_args()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    rows = [found for name in args.cases for found in cases[name](args.first)]
+    rows = [found for name in args.cases for found in cases[name](args)]
     heading("Sweep, per summary")
     row("work", "brainsweep", "start-up", "peer", "peer's time", "ratio", "same text")
     for cells in (["---"] * 7, *rows):

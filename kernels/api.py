@@ -5,7 +5,7 @@ from importlib import import_module
 
 import numpy as np
 
-from brainsweep.kernels.arrays import Array, on_gpu
+from brainsweep.kernels.arrays import Array, on_gpu, to_host
 from brainsweep.kernels.permutations import permuted_means
 from brainsweep.kernels.rsa import MEMORY, Brains
 
@@ -37,7 +37,7 @@ def rsa_permutations(
     if not all(len(group) for group in groups):
         raise ValueError("every group needs at least one brain")
     brains, layers = _checked([brain for group in groups for brain in group], layers)
-    orders, items = np.asarray(orders), np.arange(len(layers[0]))
+    orders, items = to_host(_as_floats(orders)), np.arange(len(layers[0]))
     if orders.shape[1:] != items.shape or not orders.size or (np.sort(orders) != items).any():
         raise ValueError(f"each row of orders must hold the numbers 0 to {items[-1]} once")
     labels = [number for number, group in enumerate(groups) for _ in group]

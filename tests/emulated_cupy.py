@@ -3,6 +3,7 @@
 import ctypes
 import subprocess
 from types import ModuleType
+from unittest.mock import Mock
 
 import numpy as np
 
@@ -77,4 +78,5 @@ def emulated_cupy(folder):
     names = "asarray ascontiguousarray empty zeros arange einsum isfinite cumsum square from_dlpack"
     vars(module).update({name: wrapped(getattr(np, name)) for name in names.split()})
     module.ndarray, module.RawModule = DeviceArray, RawModule
+    module.get_default_memory_pool = Mock()
     return module

@@ -1,5 +1,6 @@
 """The sequences in flight on one device: admitting them, stepping them, handing them back."""
 
+import gc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -137,6 +138,7 @@ def _recorded(step: Callable[[], None]) -> Callable[[], None]:
     with torch.cuda.stream(stream):
         step()
     torch.cuda.current_stream().wait_stream(stream)
+    gc.collect()  # an old graph that was collected during the recording would spoil it
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph, stream=stream):
         step()

@@ -1,9 +1,8 @@
 """Schedules articles × variants onto a batch, refilling it as sequences finish."""
 
-import gc
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import torch
 from torch import Tensor
@@ -13,6 +12,7 @@ from brainsweep.actors.decoding.batch import Batch, Decoded
 from brainsweep.actors.decoding.encoding import encode
 from brainsweep.actors.decoding.padded import PaddedAttention
 from brainsweep.actors.decoding.settings import Generation
+from brainsweep.actors.devices import free_unused
 from brainsweep.actors.lesions import INTACT, MANIPULATIONS, Variant
 from brainsweep.actors.models.blocks import Block, Network
 
@@ -54,12 +54,7 @@ class Summarizer:
         self._tokens_at_once = self._attention.tokens
         self._batch: Batch | None = None
         kept = int(memory * LESION_SHARE) // network.lesioned.blocks[0].nbytes
-        self._lesioned = lru_cache(max(8, kept))(self._lesion)
-
-    def _lesion(self, lesion: Variant) -> Block | None:
-        assert lesion.manipulation and lesion.layer
-        intact = self.network.lesioned.blocks[lesion.layer - 1]
-        return MANIPULATIONS[lesion.manipulation](intact, lesion)
+        self._lesioned = lru_cache(max(8, kept))(partial(_lesion, network.lesioned.blocks))
 
     def block(self, variant: Variant, index: int) -> Block | None:
         lesion = variant.at(index + 1)
@@ -85,8 +80,7 @@ class Summarizer:
                     self._batch = None
             if todo:
                 self._lesioned.cache_clear()
-                gc.collect()
-                torch.cuda.empty_cache()
+                free_unused()
 
     def _capacity(self, articles: Sequence[Article], keys: list[Key]) -> Capacity:
         network, longest = self.network, max(len(article.source) for article in articles)
@@ -161,6 +155,11 @@ class Summarizer:
             yield from finished  # the caller scores these while a GPU takes the next steps
             finished = [(running.pop(slot), found) for slot, found in batch.collect().items()]
         yield from finished
+
+
+def _lesion(blocks: Sequence[Block], lesion: Variant) -> Block | None:
+    assert lesion.manipulation and lesion.layer
+    return MANIPULATIONS[lesion.manipulation](blocks[lesion.layer - 1], lesion)
 
 
 def _attention_for(device: torch.device) -> type[Attention]:

@@ -50,7 +50,9 @@ def write_demo(folder: Path) -> Path:
     store.write("words.csv", table.getvalue().encode())
     store.write("articles.jsonl", (HERE / "articles.jsonl").read_bytes())
     _write_eeg(store, passages)
-    store.write(study.name, (MARK + (HERE / "study.yaml").read_text("utf-8") + "\n" + NOTE).encode())
+    store.write(
+        study.name, (MARK + (HERE / "study.yaml").read_text("utf-8") + "\n" + NOTE).encode()
+    )
     unfinished.unlink()
     return study
 

@@ -121,8 +121,8 @@ class ModelSweep:
     def job(self, device: Callable[[], Device]) -> Job | None:
         if self._enough() is not None or self._stored.all():
             return None
-        self.dtype = self.dtype or DEFAULT_DTYPE[device()]
-        if self._store.read_json(self._precision_file) is None:
+        if self.dtype is None:
+            self.dtype = DEFAULT_DTYPE[device()]
             self._store.write_json(self._precision_file, self.dtype)
         name, card = f"Sweep of {self.card.name}", self.card
         self._store.explain_change(name, self._identity | {"dtype": self.dtype})

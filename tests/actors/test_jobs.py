@@ -55,6 +55,7 @@ def test_a_fault_that_no_unit_escapes_ends_the_run(count):
     [
         ("cpu", Machine(16, 0, 64 * GB), 2, {}, Request(1, 0), 16),
         ("cpu", Machine(16, 0, 20 * GB), 5, {}, Request(4, 0), 4),
+        ("cpu", Machine(16, 0, 46 * GB), 5, {}, Request(2, 0), 8),
         ("cpu", Machine(16, 0, 4 * GB), 5, {}, Request(16, 0), 1),
         ("cpu", Machine(16, 0, 64 * GB), 2, {"workers": 2}, Request(8, 0), 2),
         ("cuda", Machine(48, 4, None, count=10), 5, {}, Request(2, 1), 40),

@@ -1,5 +1,6 @@
 """A cluster of several nodes, which come and go."""
 
+import os
 import shutil
 
 import pytest
@@ -58,6 +59,19 @@ def test_nodes_and_actors_may_vanish_during_a_sweep(study, nodes, monkeypatch, c
     assert len(calls) == 40 + 2, "each loss costs only the unit in flight"
     assert len(study.shards()) == 40
     assert list(nodes.cache.glob("brainsweep/*/model.safetensors"))
+
+
+def test_workers_that_never_start_end_the_run(study, nodes, monkeypatch):
+    from brainsweep.actors import remote
+
+    class Doomed:
+        def arrive(self):
+            os._exit(1)
+
+    monkeypatch.setattr(remote, "Host", Doomed)
+    nodes.add_node(**NODE)
+    with pytest.raises(UserError, match="failed to start 5 times"):
+        study.run(debug=False, address=nodes.address)
 
 
 def test_a_request_that_cannot_be_met_fails_with_a_message(study, nodes):

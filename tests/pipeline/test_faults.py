@@ -1,6 +1,7 @@
 """Damaged files, a full disk, failing documents, interruptions and two runs at once."""
 
 import errno
+import io
 import os
 import threading
 
@@ -32,7 +33,9 @@ def status_of(study, capsys):
 
 
 def flipped(data):
-    return data[:60] + bytes([data[60] ^ 1]) + data[61:]
+    column = pq.read_metadata(io.BytesIO(data)).row_group(0).column(2)
+    at = column.data_page_offset + column.total_compressed_size - 5
+    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-20], lambda data: b"", flipped])

@@ -183,6 +183,12 @@ def test_the_first_runs_precision_is_kept(sweep, computed, monkeypatch):
     assert json.loads((sweep.output / "run.json").read_text())["models"]["m"]["dtype"] == "float32"
 
 
+def test_one_models_dtype_is_not_anothers_default(sweep):
+    models = sweep.settings["models"]
+    sweep.settings["models"] = {"rough": models["m"] | {"dtype": "bfloat16"}} | models
+    assert sweep.run(only="sweep") == sweep.run(only="sweep")
+
+
 def test_a_sweep_stops_at_the_same_document_whatever_the_batches(sweep, computed, monkeypatch):
     def widest(output):
         row = sweep.run(only="sweep", output=sweep.folder / output)["sweep"].to_pylist()[1]
