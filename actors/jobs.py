@@ -31,6 +31,7 @@ class Job:
     batch: int = 1  # units in one call
     smallest_batch: int = 1  # below which a call would leave its device partly idle
     size: Callable[[Any], int] = lambda unit: 1  # a unit's worth of progress
+    pack: Callable[[Any], Any] = lambda unit: unit  # adds bulky data, just before a unit is sent
     give_up: Callable[[Any, str], str] | None = None  # names the unit; without it the run ends
     proven: bool = False  # whether units like these have succeeded in an earlier run
     done: int = 0
@@ -125,7 +126,7 @@ def run_here(jobs: Sequence[Job], seat: Seat, tick: Callable[[], None]) -> None:
             units = job.take()
             tick()
             try:
-                result = worker(units)
+                result = worker(list(map(job.pack, units)))
             except Exception as error:
                 job.fail(units, error)
             else:

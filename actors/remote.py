@@ -163,7 +163,7 @@ class Pool:
             last = sum(bool(job.calls_waiting) for job in suited) == 1
             workers = min(peers, self._placement.room(actor.request)) if last else 1
             actor.units = actor.job.take(workers, first=not actor.units)
-            return actor.handle.work.remote(actor.units)
+            return actor.handle.work.remote(list(map(actor.job.pack, actor.units)))
         actor.job, actor.units = None, []
         if job := next(filter(self._wanted, suited), None):
             actor.job, device = job, self._placement.device

@@ -10,8 +10,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import identity
+import numpy as np
 import oracle
 import studies
 import torch
@@ -165,7 +165,7 @@ def main():
     parser.add_argument(
         "--identity",
         type=Path,
-        help="compare all 216 summaries of BART with generate's, which take most of an hour and are kept in this JSON file",
+        help="also check all 216 of BART's summaries, keeping generate's in this JSON file",
     )
     args = parser.parse_args()
     transformers.logging.set_verbosity_error()

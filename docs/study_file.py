@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 from typing import get_args
 
-from brainsweep.pipeline.settings import Section, Study
+from brainsweep.pipeline.sections import Section
+from brainsweep.pipeline.settings import Study
 
 PAGE, START = Path(__file__).with_name("study-file.md"), "## Settings\n"
 

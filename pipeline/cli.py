@@ -47,7 +47,7 @@ def _options(
 def run(
     study: StudyFile,
     only: Annotated[
-        str | None, typer.Option(help="Some of the stages: rsa,sweep,link,report.")
+        str | None, typer.Option(help="Some of the stages: eeg,rsa,sweep,link,report.")
     ] = None,
     address: Annotated[
         str | None, typer.Option(help="A running Ray cluster, such as 'auto'.")
@@ -92,6 +92,19 @@ def init(study: StudyFile = Path("study.yaml")) -> None:
 
     write_template(study)
     print(f"Wrote {study}. Point it at your files, then: brainsweep check {study}")
+
+
+@app.command()
+def schedule(
+    study: StudyFile,
+    file: Annotated[Path, typer.Argument(help="Where to write it.")] = Path("schedule.csv"),
+) -> None:
+    """Write a PsychoPy conditions file that presents the study's stimuli."""
+    from brainsweep.pipeline.eeg.schedule import FIRST_PASSAGE, WORD, write_schedule
+    from brainsweep.pipeline.study_file import load_study
+
+    write_schedule(load_study(study), file)
+    print(f"Wrote {file}. Its recordings need event: {WORD} and passage_event: {FIRST_PASSAGE}.")
 
 
 @app.command()

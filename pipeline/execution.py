@@ -75,11 +75,14 @@ class Executor(ExitStack):
     def run(self, jobs: Sequence[Job], tick: Callable[[], None]) -> None:
         if not jobs:
             return
+        device = (
+            self.device if any(job.checkpoints for job in jobs) else "cpu"
+        )  # only models need one
         if self._options.debug:
-            run_here(jobs, Seat(self.device), tick)
+            run_here(jobs, Seat(device), tick)
             return
         placement = Placement(
-            self.device,
+            device,
             self._machines,
             self._options.workers or math.inf,
             self._settings.gpus_per_worker,

@@ -17,6 +17,8 @@ def show_plan(plan: Plan) -> None:
         table.add_row(name, work, f"{stored:,}", f"{total - stored:,}")
     console.print(table)
     lines = [""]
+    lines += [f"Subject {name} is left out: {why}." for name, why in plan.excluded.items()]
+    lines += [f"{s.name}: {s.joined}" for s in (plan.eeg.sessions if plan.eeg else ())]
     if plan.rsa:
         lines.append(f"Passages: {len(plan.rsa.words.passages):,}.")
         gaps = {(row["subject"], row["item"]): row["reason"] for row in plan.rsa.left_out()}

@@ -2,19 +2,28 @@
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from brainsweep.actors.jobs import Job
 from brainsweep.pipeline import schemas
 from brainsweep.pipeline.checkpoints import look_up
+from brainsweep.pipeline.eeg.files import subject_files
 from brainsweep.pipeline.execution import Executor
+from brainsweep.pipeline.readers.answers import inattentive
 from brainsweep.pipeline.readers.documents import read_documents
+from brainsweep.pipeline.readers.measures import read_measures
+from brainsweep.pipeline.readers.responses import Response
+from brainsweep.pipeline.readers.stimuli import Words, read_words
 from brainsweep.pipeline.stages import Part
 from brainsweep.pipeline.stages.rsa import RsaStage
 from brainsweep.pipeline.stages.sweep import ModelSweep
 from brainsweep.pipeline.store import Store
 from brainsweep.pipeline.study_file import load_study
+
+if TYPE_CHECKING:
+    from brainsweep.pipeline.stages.eeg import EegStage
 
 
 class Plan:
@@ -27,27 +36,66 @@ class Plan:
         self.cards = {name: look_up(name, model) for name, model in study.models.items()}
         lesioned = (study.sweep.models or study.models) if study.sweep else ()
         self.sweeps = [ModelSweep(study, self.cards[n], documents, self.store) for n in lesioned]
-        self.rsa = RsaStage(study, self.cards, self.store) if study.brain else None
+        self.eeg: EegStage | None = None
+        self.rsa: RsaStage | None = None
+        self.excluded: dict[str, str] = {}  # subjects, and why
+        if study.stimuli:
+            words = read_words(study.stimuli)
+            self.rsa = RsaStage(study, self.cards, words, self._responses(words), self.store)
 
-    @property
-    def _stages(self) -> list[RsaStage | ModelSweep]:
-        return [self.rsa, *self.sweeps] if self.rsa else [*self.sweeps]
+    def _responses(self, words: Words) -> list[Response] | None:
+        """None while recordings wait to be cleaned."""
+        study, brain = self.study, self.study.brain
+        assert brain and study.stimuli
+        if brain.table:
+            responses = read_measures(brain, words, study.stimuli.word)
+            self.excluded = inattentive(brain.answers, [r.subject for r in responses])
+            return [r for r in responses if r.subject not in self.excluded]
+        from brainsweep.pipeline.readers.epochs import read_epochs, window_responses  # MNE is slow
+        from brainsweep.pipeline.stages.eeg import EegStage
+
+        files = subject_files(brain)
+        self.excluded = inattentive(brain.answers, files)
+        if brain.recordings:
+            self.eeg = EegStage(study, files, self.excluded, words, self.store)
+            return self.eeg.responses()
+        return [
+            response
+            for name, [path] in files.items()
+            if name not in self.excluded
+            for response in window_responses(name, read_epochs(path), path, brain.windows, words)
+        ]
 
     def progress(self) -> list[Part]:
-        return [stage.progress() for stage in self._stages]
+        return [stage.progress() for stage in (self.eeg, self.rsa, *self.sweeps) if stage]
 
-    def jobs(self, stages: Collection[str], executor: Executor) -> list[Job]:
+    def rounds(self, stages: Collection[str], executor: Executor) -> Iterator[list[Job]]:
+        """Jobs that can run together. Each list is made once the one before it has been run."""
+        if self.eeg and self.rsa and {"eeg", "rsa"} & set(stages) and (cleaning := self.eeg.job()):
+            yield [cleaning]
+            self.rsa = RsaStage(
+                self.study, self.cards, self.rsa.words, self.eeg.responses(), self.store
+            )
         jobs = [self.rsa.job() if self.rsa and "rsa" in stages else None]
         if "sweep" in stages:
             jobs += [sweep.job(lambda: executor.device) for sweep in self.sweeps]
-        return [job for job in jobs if job]
+        yield [job for job in jobs if job]
 
     def small_tables(self) -> dict[str, pa.Table]:
         """Every table that has something stored for it, but `summaries` and `link`."""
         tables = {"rsa": self.rsa.table()} if self.rsa else {}
+        if self.eeg:
+            tables["eeg"] = schemas.table("eeg", self.eeg.rows())
+            tables["components"] = schemas.table("components", self.eeg.amplitudes())
         tables["sweep"] = schemas.table("sweep", (row for s in self.sweeps for row in s.rows()))
-        left_out = schemas.table("left_out", (row for s in self._stages for row in s.left_out()))
+        left_out = schemas.table("left_out", self._left_out())
         return {name: t for name, t in tables.items() if len(t)} | {"left_out": left_out}
+
+    def _left_out(self) -> Iterator[dict[str, Any]]:
+        for subject, reason in self.excluded.items():
+            yield {"stage": "answers", "subject": subject, "reason": reason}
+        for stage in (self.rsa, *self.sweeps):
+            yield from stage.left_out() if stage else ()
 
     def summaries(self) -> Iterator[pa.Table]:
         """The `summaries` table in parts, since it may not fit in memory twice."""

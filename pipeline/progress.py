@@ -56,7 +56,7 @@ class Monitor(ExitStack):
     @contextmanager
     def watching(self, jobs: Sequence[Job], plan: Plan) -> Iterator[Callable[[], None]]:
         """Yields the function to call whenever the jobs may have moved."""
-        self.jobs, run_log = jobs, RunLog(plan.store)
+        self.jobs, run_log = [*self.jobs, *jobs], RunLog(plan.store)
         live = self._console.is_terminal or self._console.is_jupyter
         text = TextColumn("{task.description}", markup=False)
         columns = (text, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())

@@ -24,7 +24,7 @@ def publish(plan: Plan, stages: Collection[str], monitor: Monitor) -> dict[str, 
             from brainsweep.pipeline.report.page import write_report
 
             with monitor.timing("report"):
-                write_report(plan.store, tables, run_record(plan, monitor))
+                write_report(plan.store, tables, run_record(plan, monitor), plan.eeg)
         plan.store.write_json("run.json", run_record(plan, monitor))
         return tables
 

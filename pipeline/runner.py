@@ -13,7 +13,7 @@ from brainsweep.pipeline.plan import Plan
 from brainsweep.pipeline.progress import Monitor
 from brainsweep.pipeline.publishing import publish
 
-STAGES = ("rsa", "sweep", "link", "report")
+STAGES = ("eeg", "rsa", "sweep", "link", "report")
 log = logging.getLogger("brainsweep")
 
 
@@ -48,11 +48,13 @@ def carry_out(
             plan = Plan(study, output)
         _require(plan, stages if only else ())
         plan.store.create()
+        for subject, reason in plan.excluded.items():
+            log.warning("Subject %s is left out: %s.", subject, reason)
         try:
             with monitor.timing("computing"), Executor(options, plan.study.cluster) as executor:
-                jobs = plan.jobs(stages, executor)
-                with monitor.watching(jobs, plan) as tick:
-                    executor.run(jobs, tick)
+                for jobs in plan.rounds(stages, executor):
+                    with monitor.watching(jobs, plan) as tick:
+                        executor.run(jobs, tick)
         except KeyboardInterrupt:
             log.warning(
                 "Stopped. Finished work is stored, and the same command goes on from there."
@@ -73,7 +75,13 @@ def _stages(only: str | Iterable[str] | None) -> Collection[str]:
 
 
 def _require(plan: Plan, stages: Collection[str]) -> None:
-    sections = {"rsa": ["brain"], "sweep": ["sweep"], "link": ["brain", "sweep"], "report": []}
+    sections = {
+        "eeg": ["brain"],
+        "rsa": ["brain"],
+        "sweep": ["sweep"],
+        "link": ["brain", "sweep"],
+        "report": [],
+    }
     for stage in stages:
         if absent := [name for name in sections[stage] if not getattr(plan.study, name)]:
             raise UserError(f"--only names {stage}, but the study has no {absent[0]} section.")

@@ -50,6 +50,15 @@ SCHEMAS = {
         ("rho p rho_given_perplexity rho_given_depth p_null", _REAL),
         ("verdict", _TEXT),
     ),
+    "eeg": _columns(
+        ("subject", _TEXT), ("n_onsets n_kept", _WHOLE), ("bad_channels removed", pa.list_(_TEXT))
+    ),
+    "components": _columns(
+        ("subject", _TEXT),
+        ("item", _WHOLE),
+        ("word", _TEXT),
+        ("ELAN LAN N400 EPNP P600 PNP", _REAL),
+    ),
     "left_out": _columns(
         ("stage model subject window", _TEXT), ("item", _WHOLE), ("word doc reason", _TEXT)
     ),

@@ -5,9 +5,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     ValidationInfo,
     field_validator,
@@ -16,18 +13,18 @@ from pydantic import (
 
 from brainsweep.actors.lesions import MANIPULATIONS
 from brainsweep.errors import suggestion
-
-
-def _located(path: str, info: ValidationInfo) -> str:
-    folder = (info.context or {}).get("folder", Path())
-    return path if "://" in path else str(folder / Path(path).expanduser())
-
-
-def _distinct(values: list[Any]) -> list[Any]:
-    for index, value in enumerate(values):
-        if value in values[:index]:
-            raise ValueError(f"{value!r} is listed twice")
-    return values
+from brainsweep.pipeline.eeg.settings import Brain, Cleaning
+from brainsweep.pipeline.sections import (
+    SEVERAL,
+    Count,
+    Location,
+    Positive,
+    Section,
+    Seed,
+    about,
+    located,
+    unquoted,
+)
 
 
 def _manipulation(name: str) -> str:
@@ -36,43 +33,17 @@ def _manipulation(name: str) -> str:
     return name
 
 
-def _unquoted(value: Any) -> Any:
-    return int(value) if isinstance(value, str) and value.isdecimal() else value
-
-
 def _layer(value: Any) -> Any:
-    value = _unquoted(value)
+    value = unquoted(value)
     if value != "all" and not (type(value) is int and value >= 1):
         raise ValueError("a layer is a number from 1, or all")
     return value
 
 
-Location = Annotated[str, Field(min_length=1), AfterValidator(_located)]
-Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True), BeforeValidator(_unquoted)]
-Count = Annotated[int, Field(ge=1, strict=True), BeforeValidator(_unquoted)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-_AS_LIST = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-_SEVERAL = (Field(min_length=1), _AS_LIST, AfterValidator(_distinct))
-
-
-def about(text: str, default: Any = ...) -> Any:
-    return Field(default, description=text)
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, validate_default=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}. {suggestion(str(key), cls.model_fields)}")
-        return {} if given is None else given
-
-
 class Stimuli(Section):
-    path: Location = about("A table with one row per word, in reading order.")
+    path: Location = about(
+        "A table with one row per word, in reading order, or a glob of `.txt` passages."
+    )
     word: str = about("The column of words.", "word")
     text: str | None = about(
         "The column that names each word's passage, which is the model's context. "
@@ -86,73 +57,9 @@ class Stimuli(Section):
     )
     pos: str | None = about("The column of Penn or Universal part-of-speech tags.", None)
     frequency: str | None = about("The column of log word frequencies.", None)
-
-
-class Window(Section):
-    start_ms: float = about("Where the window starts, from the word's onset.")
-    stop_ms: float = about("Where it stops. A sample at exactly this time is outside it.")
-    channels: Annotated[list[str], *_SEVERAL] | None = about(
-        "Its channels. Without them, every EEG channel that is not marked bad.", None
+    questions: Location | None = about(
+        "For `brainsweep schedule`: a table with the columns `text`, `question` and `answer`.", None
     )
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if not self.start_ms < self.stop_ms:
-            raise ValueError("start_ms must be less than stop_ms")
-        return self
-
-
-def _window(start_ms: int, stop_ms: int, channels: str = "") -> Window:
-    return Window(start_ms=start_ms, stop_ms=stop_ms, channels=channels.split() or None)
-
-
-WINDOWS = {
-    "full": _window(0, 1500),
-    "early": _window(250, 450, "Cz C3 C4 CP1 CP2 Pz P3 P4"),
-    "late": _window(500, 800, "C3 Cz C4 P3 Pz P4"),
-    "baseline": _window(-200, 0),
-}
-
-
-class Brain(Section):
-    epochs: Location | dict[str, Location] | None = about(
-        "Cleaned MNE epochs: a glob such as `eeg/*-epo.fif`, or a mapping of subject to file.", None
-    )
-    windows: dict[str, Window] = about(
-        "With `epochs`: windows to add or redefine, by name. `null` removes one of the four: "
-        "`full`, `early`, `late`, `baseline`.",
-        {},
-    )
-    table: Location | None = about("A table with one row per word, or per subject and word.", None)
-    measures: Annotated[list[str], *_SEVERAL] | None = about(
-        "With `table`: the columns that make a word's response, at least two.", None
-    )
-    keys: Annotated[list[str], *_SEVERAL] | None = about(
-        "With `table`: columns shared with the stimuli that identify a word. "
-        "Without them, rows are matched in order.",
-        None,
-    )
-    subject: str | None = about("With `table`: the column that names the subject.", None)
-
-    @field_validator("windows", mode="before")
-    @classmethod
-    def _beside_the_four(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        return {name: window for name, window in (WINDOWS | given).items() if window is not None}
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if bool(self.epochs) == bool(self.table):
-            raise ValueError("set exactly one of epochs and table")
-        if self.table and len(self.measures or ()) < 2:
-            raise ValueError("list at least two columns in measures: a cosine needs two numbers")
-        if not self.windows:
-            raise ValueError("windows removes every window; keep at least one")
-        for name in ("windows",) if self.table else ("measures", "keys", "subject"):
-            if name in self.model_fields_set and getattr(self, name):
-                raise ValueError(f"{name} goes with {'epochs' if self.table else 'table'} only")
-        return self
 
 
 class Model(Section):
@@ -173,7 +80,7 @@ class Model(Section):
     @field_validator("checkpoint")
     @classmethod
     def _folder_or_name(cls, name: str, info: ValidationInfo) -> str:
-        path = Path(_located(name, info))
+        path = Path(located(name, info))
         return str(path.resolve()) if path.is_dir() or name.startswith((".", "/", "~")) else name
 
     @model_validator(mode="after")
@@ -213,19 +120,19 @@ class Sweep(Section):
         "this. ROUGE runs from 0 to 1.",
         None,
     )
-    models: Annotated[list[str], *_SEVERAL] | None = about(
+    models: Annotated[list[str], *SEVERAL] | None = about(
         "The models to lesion. Without it, all of them.", None
     )
-    manipulations: Annotated[list[Annotated[str, AfterValidator(_manipulation)]], *_SEVERAL] = (
-        about(f"Any of {', '.join(f'`{m}`' for m in MANIPULATIONS)}.", ["attention", "noise"])
+    manipulations: Annotated[list[Annotated[str, AfterValidator(_manipulation)]], *SEVERAL] = about(
+        f"Any of {', '.join(f'`{m}`' for m in MANIPULATIONS)}.", ["attention", "noise"]
     )
-    layers: Annotated[list[Annotated[Any, AfterValidator(_layer)]], *_SEVERAL] | None = about(
+    layers: Annotated[list[Annotated[Any, AfterValidator(_layer)]], *SEVERAL] | None = about(
         "Layer numbers from 1, and `all` for all at once. Without it, each layer and `all`.", None
     )
-    noise_sizes: Annotated[list[Positive], *_SEVERAL] = about(
+    noise_sizes: Annotated[list[Positive], *SEVERAL] = about(
         "The noise's standard deviation, as a multiple of each matrix's own.", [0.5]
     )
-    noise_seeds: Annotated[list[Seed], *_SEVERAL] | None = about(
+    noise_seeds: Annotated[list[Seed], *SEVERAL] | None = about(
         "One draw of noise for each seed. Without it, the study's seed.", None
     )
 
@@ -245,6 +152,7 @@ class Study(Section):
     note: str | None = about("A paragraph for the top of the report.", None)
     stimuli: Stimuli | None = about("The words that were read.", None)
     brain: Brain | None = about("The responses to them. RSA runs when this is set.", None)
+    cleaning: Cleaning = about("How `brain.recordings` are cleaned.", {})
     models: Annotated[dict[str, Model], Field(min_length=1)] = about("Models, by your own names.")
     rsa: Rsa = about("How layers are compared with brains.", {})
     sweep: Sweep | None = about("The lesions and their test set.", None)
@@ -258,6 +166,8 @@ class Study(Section):
             raise ValueError(
                 "there is nothing to do: set stimuli and brain, or sweep, or all three"
             )
+        if "cleaning" in self.model_fields_set and not (self.brain and self.brain.recordings):
+            raise ValueError("cleaning goes with brain.recordings only")
         for name in (self.sweep and self.sweep.models) or ():
             if name not in self.models:
                 raise ValueError(f"sweep.models names {name!r}. {suggestion(name, self.models)}")

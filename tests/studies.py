@@ -38,7 +38,9 @@ def document(number):
 
 
 def in_order(table):
-    keys = [name for name in table.column_names if table.schema.field(name).type != "double"]
+    keys = [
+        name for name in table.column_names if table.schema.field(name).type in ("string", "int64")
+    ]
     return table.sort_by([(name, "ascending") for name in keys])
 
 

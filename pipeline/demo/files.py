@@ -17,7 +17,7 @@ MARK = "# Written by `brainsweep demo`.\n"
 NOTE = f"""note: >
   This is a demonstration, and no finding about brains. Nobody was recorded: the EEG is simulated
   from layer {LAYER} of t5-small, under noise {NOISE:g} times as large as a median word's signal,
-  so RSA should peak there.
+  with blinks, muscle, drift and two bad channels. RSA should peak at that layer.
   The passages and articles are model-written for brainsweep, and are fiction.
 """
 
@@ -63,14 +63,14 @@ def _write_eeg(store: "Store", passages: list[list[str]]) -> None:
     from brainsweep.actors.hidden_states import hidden_states
     from brainsweep.actors.models.loading import load_model, load_tokenizer
     from brainsweep.pipeline.checkpoints import look_up
-    from brainsweep.pipeline.demo.simulation import simulate_epochs
+    from brainsweep.pipeline.demo.simulation import simulate
     from brainsweep.pipeline.settings import Model
 
     checkpoint = look_up("t5", Model(checkpoint=CHECKPOINT)).checkpoint
     model = load_model(checkpoint, "float32", "cpu", generates=False)
     states, _ = hidden_states(model, load_tokenizer(checkpoint), passages, by_token=False)
-    words, rng = [word for words in passages for word in words], np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     Path(store.path("eeg")).mkdir(exist_ok=True)
     for subject in range(1, SUBJECTS + 1):
-        epochs = simulate_epochs(states[LAYER].numpy(), words, NOISE, rng)
-        epochs.save(store.path(f"eeg/s{subject}-epo.fif"), overwrite=True, verbose="error")
+        raw = simulate(states[LAYER].numpy(), passages, NOISE, rng).raw
+        raw.save(store.path(f"eeg/s{subject}-raw.fif"), overwrite=True, verbose="error")

@@ -8,12 +8,19 @@ stimuli:                      # one row per word, in reading order
   text: text                  # the passage, which is the model's context
 
 brain:
-  epochs: eeg/*-epo.fif       # cleaned MNE epochs, one file per subject
+  recordings: eeg/*-raw.fif   # or .vhdr, .edf, .bdf, .set, .xdf, .csv, or a BIDS folder
+  event: word                 # the trigger of a word's onset
+  # Or epochs that are already clean, one file per subject:
+  # epochs: eeg/*-epo.fif
   # Or a table of measures, with one row per word or per subject and word:
   # table: erp.csv
   # measures: [N400, P600]
   # subject: subject
   # keys: [sentence, position]    # columns shared with the stimuli (default: row order)
+
+# cleaning:                   # the default is Zhang et al.'s; this is usual in N400 work
+#   highpass_hz: 0.1
+#   reference: [M1, M2]
 
 models:                       # Hub names or folders
   t5: {checkpoint: google-t5/t5-small}

@@ -21,7 +21,7 @@ def read_documents(sweep: Sweep, seed: int) -> list[Document]:
     """The order comes from each document's own text, so adding documents reorders none."""
     documents: dict[str, Document] = {}
     for path in matching_files(sweep.data, "sweep.data"):
-        table = Table(path, (sweep.id, sweep.document, sweep.reference), multiline=True)
+        table = Table.read(path, (sweep.id, sweep.document, sweep.reference), multiline=True)
         articles = table.texts(sweep.document, "sweep.document")
         references = table.texts(sweep.reference, "sweep.reference")
         names = table.texts(sweep.id or "id", "sweep.id") if sweep.id or "id" in table else None

@@ -7,13 +7,15 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from contextlib import contextmanager
+from typing import IO, Any
 
 import fsspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from brainsweep.errors import UserError
+from brainsweep.pipeline.readers.frank import frank_records
 
 Rows = list[tuple[int, list[str]]]  # each with its line number; the header comes first
 HEADER_WITHIN = 30  # lines of titles and notes above the header
@@ -33,17 +35,31 @@ def read_rows(path: str, wanted: Sequence[str], multiline: bool) -> tuple[Rows, 
     def likeness(cells: list[str]) -> tuple[int, int]:
         return len(names & set(map(plain, cells))), sum(map(bool, cells))
 
-    try:
-        with fsspec.open(path, "rb", compression="infer", expand=False) as stream:
-            data = stream.read()
+    with reading(path) as stream:
+        data = stream.read()
         if kind == "parquet":
             return _from_records(enumerate(pq.read_table(io.BytesIO(data)).to_pylist(), 1)), None
         if kind in ("xlsx", "xlsm"):
             return _from_workbook(data, likeness), None
+        if kind == "mat":
+            return _from_records(enumerate(frank_records(data, path, "subject" in names), 1)), None
         text = data.decode("utf-8-sig")
-        if kind in ("jsonl", "ndjson", "json"):
-            return _from_records(_json_records(text, path)), None
-        return _from_delimited(text, path, likeness, multiline)
+    if kind in ("jsonl", "ndjson", "json"):
+        return _from_records(_json_records(text, path)), None
+    return _from_delimited(text, path, likeness, multiline)
+
+
+def read_text(path: str) -> str:
+    with reading(path) as stream:
+        return stream.read().decode("utf-8-sig")
+
+
+@contextmanager
+def reading(path: str) -> Iterator[IO[bytes]]:
+    """A file's bytes, unzipped. Faults in reading or decoding them become messages."""
+    try:
+        with fsspec.open(path, "rb", compression="infer", expand=False) as stream:
+            yield stream
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(

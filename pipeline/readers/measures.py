@@ -5,10 +5,10 @@ from collections import defaultdict
 import numpy as np
 
 from brainsweep.errors import UserError
+from brainsweep.pipeline.eeg.settings import Brain
 from brainsweep.pipeline.readers.responses import Response
 from brainsweep.pipeline.readers.stimuli import Words
 from brainsweep.pipeline.readers.table import Table, natural
-from brainsweep.pipeline.settings import Brain
 
 
 def read_measures(brain: Brain, words: Words, word_column: str) -> list[Response]:

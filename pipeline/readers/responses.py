@@ -1,6 +1,6 @@
 """Brain responses to the words, whatever file they came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,6 +14,7 @@ class Response:
     window: str
     features: np.ndarray  # (words, features); NaN where the subject has no data
     recorded: np.ndarray  # (words,) bool: whether the file had anything for the word
+    rejected: dict[int, str] = field(default_factory=dict)  # items that cleaning removed, and why
 
     def __post_init__(self) -> None:
         if (count := usable_rows(self.features).sum()) < 3:
@@ -30,5 +31,5 @@ class Response:
 
     def _fault(self, item: int) -> str:
         if not self.recorded[item]:
-            return "no data"
+            return self.rejected.get(item, "no data")
         return "missing or infinite values" if self.features[item].any() else "all zero"

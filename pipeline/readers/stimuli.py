@@ -4,12 +4,14 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import PurePath
 
 import numpy as np
 
 from brainsweep.errors import UserError
 from brainsweep.kernels.ranks import MAX_ITEMS
-from brainsweep.pipeline.readers.table import Table
+from brainsweep.pipeline.readers.formats import HEADER_WITHIN, plain, read_text
+from brainsweep.pipeline.readers.table import Table, matching_files
 from brainsweep.pipeline.settings import Stimuli
 
 _SENTENCE_END = re.compile(r"[.!?…。！？।][\"'”’»)\]]*$")
@@ -19,15 +21,38 @@ _SENTENCE_END = re.compile(r"[.!?…。！？।][\"'”’»)\]]*$")
 class Words:
     table: Table
     words: list[str]
-    passages: list[list[str]]
+    spans: dict[str, range]  # each passage's items, by its name
     ends_sentence: np.ndarray  # (words,) bool
 
     def __len__(self) -> int:
         return len(self.words)
 
+    @property
+    def passages(self) -> list[list[str]]:
+        return [self.words[span.start : span.stop] for span in self.spans.values()]
+
+    def matches(self, item: int, other: str) -> bool:
+        """Case and punctuation may differ."""
+        return other == self.words[item] or _bare(other) == _bare(self.words[item])
+
+    def items_named(self, given: list[tuple[object, str]]) -> list[int]:
+        """Item numbers from a file, each with its place there, checked for range and repeats."""
+        seen: dict[int, str] = {}
+        for value, where in given:
+            text = str(value).removesuffix(".0")
+            if not text.isdecimal() or int(text) >= len(self):
+                raise UserError(
+                    f"{where} has item {value!r}. An item is a row of the stimuli, "
+                    f"counted from 0 to {len(self) - 1}."
+                )
+            if int(text) in seen:
+                raise UserError(f"{seen[int(text)]} and {where} both have item {text}. Keep one.")
+            seen[int(text)] = where
+        return list(seen)
+
     def confirm(self, item: int, other: str, where: str) -> None:
-        """Stop if data joined to this item names another word. Case and punctuation may differ."""
-        if other != self.words[item] and _bare(other) != _bare(self.words[item]):
+        """Stop if data joined to this item names another word."""
+        if not self.matches(item, other):
             raise UserError(
                 f"{where} is for the word {other!r}, but it was matched to item {item}, "
                 f"{self.words[item]!r} ({self.table.at(item)}). Check the order, or join by keys."
@@ -40,21 +65,21 @@ def _bare(word: str) -> str:
 
 def read_words(settings: Stimuli) -> Words:
     columns = (settings.word, settings.text, settings.sentence, settings.pos, settings.frequency)
-    table = Table.single(settings.path, "stimuli.path", columns)
+    table = _from_texts(settings) or Table.single(settings.path, "stimuli.path", columns)
     if not 3 <= len(table) <= MAX_ITEMS:
         raise UserError(f"{table.path} has {len(table):,} words. RSA takes 3 to {MAX_ITEMS:,}.")
     words = [unicodedata.normalize("NFC", w) for w in table.texts(settings.word, "stimuli.word")]
     text = settings.text or ("text" if "text" in table and settings.word != "text" else None)
     labels = table.labels(text, "stimuli.text") if text else [""] * len(words)
-    passages: dict[str, list[str]] = {}
+    spans: dict[str, range] = {}
     for label, run in groupby(range(len(words)), key=labels.__getitem__):
         rows = list(run)
-        if label in passages:
+        if label in spans:
             raise UserError(
                 f"{table.at(rows[0])}: passage {label!r:.40} starts again after another passage. "
                 "Keep each passage's words together, in reading order, under a name of its own."
             )
-        passages[label] = [words[row] for row in rows]
+        spans[label] = range(rows[0], rows[-1] + 1)
     if settings.sentence:
         ends = _last_of_run(table.labels(settings.sentence, "stimuli.sentence"))
     else:
@@ -63,7 +88,22 @@ def read_words(settings: Stimuli) -> Words:
         table.texts(settings.pos, "stimuli.pos", blanks=True)
     if settings.frequency:
         table.numbers(settings.frequency, "stimuli.frequency")
-    return Words(table, words, list(passages.values()), ends | _last_of_run(labels))
+    return Words(table, words, spans, ends | _last_of_run(labels))
+
+
+def _from_texts(settings: Stimuli) -> Table | None:
+    """Plain text files, a passage each. One whose header names the column of words is a table."""
+    paths = matching_files(settings.path, "stimuli.path")
+    if not all(path.lower().endswith(".txt") for path in paths):
+        return None
+    rows = [(0, [settings.text or "text", settings.word])]
+    for path in paths:
+        lines = list(enumerate(read_text(path).splitlines(), 1))
+        cells = (cell for _, line in lines[:HEADER_WITHIN] for cell in re.split("[,;|\t]", line))
+        if len(paths) == 1 and plain(settings.word) in (plain(c.strip('" ')) for c in cells):
+            return None
+        rows += [(n, [PurePath(path).stem, word]) for n, line in lines for word in line.split()]
+    return Table(settings.path, rows)
 
 
 def _last_of_run(labels: list[str]) -> np.ndarray:

@@ -7,7 +7,7 @@ import fsspec
 import numpy as np
 
 from brainsweep.errors import UserError, suggestion
-from brainsweep.pipeline.readers.formats import MAX_CELL, plain, read_rows
+from brainsweep.pipeline.readers.formats import MAX_CELL, Rows, plain, read_rows
 
 MISSING = {"", "na", "nan", "n/a", "#n/a", "#null!", "null", "none", ".", "-"}
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
@@ -38,9 +38,8 @@ def matching_files(pattern: str, setting: str) -> list[str]:
 
 
 class Table:
-    def __init__(self, path: str, wanted: Sequence[str | None], *, multiline: bool = False) -> None:
-        """`multiline` lets a quoted cell span lines; without it a lone `"` is just a word."""
-        rows, self._delimiter = read_rows(path, [name for name in wanted if name], multiline)
+    def __init__(self, path: str, rows: Rows, delimiter: str | None = None) -> None:
+        self._delimiter = delimiter
         rows = [(line, cells) for line, cells in rows if any(map(str.strip, cells))]
         if len(rows) < 2:
             raise UserError(f"{path} has no rows below its header.")
@@ -54,11 +53,18 @@ class Table:
         self._rows = [self._fitted(line, cells) for line, cells in body]
 
     @classmethod
-    def single(cls, path: str, setting: str, wanted: Sequence[str | None]) -> "Table":
+    def read(cls, path: str, wanted: Sequence[str | None], *, multiline: bool = False) -> "Table":
+        """`multiline` lets a quoted cell span lines; without it a lone `"` is just a word."""
+        return cls(path, *read_rows(path, [name for name in wanted if name], multiline))
+
+    @classmethod
+    def single(
+        cls, path: str, setting: str, wanted: Sequence[str | None], *, multiline: bool = False
+    ) -> "Table":
         first, *others = matching_files(path, setting)
         if others:
             raise UserError(f"{setting} matches {len(others) + 1} files. Name one.")
-        return cls(first, wanted)
+        return cls.read(first, wanted, multiline=multiline)
 
     def _row_names(self, body: list[tuple[int, list[str]]]) -> None:
         """R's write.table numbers the rows and gives that column no name."""
@@ -106,9 +112,10 @@ class Table:
                 raise UserError(f"{self.at(row)}: {name!r} is over {MAX_CELL:,} characters long.")
         return values
 
-    def labels(self, name: str, setting: str) -> list[str]:
+    def labels(self, name: str, setting: str, *, blanks: bool = False) -> list[str]:
         """Texts that identify something, with 3.0 read as 3."""
-        return [re.sub(r"^(\d+)[.,]0+$", r"\1", text) for text in self.texts(name, setting)]
+        texts = self.texts(name, setting, blanks=blanks)
+        return [re.sub(r"^(\d+)[.,]0+$", r"\1", text) for text in texts]
 
     def numbers(self, name: str, setting: str) -> np.ndarray:
         """float64, with NaN for missing values. A decimal comma is read where it is clearly one."""

@@ -3,22 +3,28 @@
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 import pyarrow as pa
 from matplotlib.figure import Figure
 
 from brainsweep.pipeline.report import figures
+from brainsweep.pipeline.report.quality import quality_pages
 from brainsweep.pipeline.stats.link import paired_curves
 from brainsweep.pipeline.store import Store
+
+if TYPE_CHECKING:
+    from brainsweep.pipeline.stages.eeg import EegStage
 
 FIGURES = ("rsa_by_layer", "drop_by_layer", "rsa_against_drop")
 NAMED_AT_MOST = 12
 
 
-def write_report(store: Store, tables: Mapping[str, pa.Table], record: Mapping[str, Any]) -> None:
-    rows = {name: table.to_pylist() for name, table in tables.items()}
+def write_report(
+    store: Store, tables: Mapping[str, pa.Table], record: Mapping[str, Any], eeg: "EegStage | None"
+) -> None:
+    rows = {name: table.to_pylist() for name, table in tables.items() if name != "components"}
     drawings: dict[str, Callable[[], Figure]] = {}
     if "rsa" in tables:
         drawings["rsa_by_layer"] = lambda: figures.rsa_by_layer(tables["rsa"])
@@ -49,6 +55,7 @@ def write_report(store: Store, tables: Mapping[str, pa.Table], record: Mapping[s
     page = templates.get_template("report.html").render(
         record=record,
         images=images,
+        quality=quality_pages(eeg, store) if eeg else [],
         peaks=_peaks(rows.get("rsa", [])),
         sweep=rows.get("sweep", []),
         link=rows.get("link", []),
@@ -81,7 +88,9 @@ def _peaks(rsa: list[dict[str, Any]]) -> list[dict[str, Any]]:
 def _left_out(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     groups: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for row in rows:
-        if row["stage"] == "rsa":
+        if row["stage"] == "answers":
+            groups["the subjects", row["reason"]][row["subject"]] = None
+        elif row["stage"] == "rsa":
             groups[f"subject {row['subject']}", row["reason"]][f"{row['word']} ({row['item']})"] = (
                 None
             )

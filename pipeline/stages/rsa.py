@@ -13,9 +13,8 @@ from brainsweep.kernels.ranks import pair_count
 from brainsweep.pipeline import schemas
 from brainsweep.pipeline.checkpoints import ModelCard
 from brainsweep.pipeline.digests import digest
-from brainsweep.pipeline.readers.measures import read_measures
 from brainsweep.pipeline.readers.responses import Response
-from brainsweep.pipeline.readers.stimuli import Words, read_words
+from brainsweep.pipeline.readers.stimuli import Words
 from brainsweep.pipeline.settings import Study
 from brainsweep.pipeline.stages import Part
 from brainsweep.pipeline.store import Store
@@ -36,11 +35,17 @@ class _Comparison:
 
 
 class RsaStage:
-    def __init__(self, study: Study, cards: dict[str, ModelCard], store: Store) -> None:
-        assert study.stimuli
+    def __init__(
+        self,
+        study: Study,
+        cards: dict[str, ModelCard],
+        words: Words,
+        responses: list[Response] | None,
+        store: Store,
+    ) -> None:
+        """Without `responses`, as before cleaning, nothing is stored and there can be no job."""
         self._cards, self._store = cards, store
-        self.words = read_words(study.stimuli)
-        self.responses = _read_responses(study, self.words)
+        self.words, self.responses = words, responses or []
         inputs = {
             "version": VERSION,
             "the words": digest(self.words.passages),
@@ -56,9 +61,8 @@ class RsaStage:
         subjects, windows = (
             len({getattr(r, a) for r in self.responses}) for a in ("subject", "window")
         )
-        work = (
-            f"sets of weights ({len(self.words):,} words; subjects: {subjects}; windows: {windows})"
-        )
+        brains = f"; subjects: {subjects}; windows: {windows}" if self.responses else ""
+        work = f"sets of weights ({len(self.words):,} words{brains})"
         stored = [self._stored[c.file] is not None for c in self._comparisons]
         return Part("RSA", work, sum(stored), len(stored))
 
@@ -87,7 +91,8 @@ class RsaStage:
         model = max(
             4 * (c.parameters + (c.depth + 1) * items * c.width) for c in self._cards.values()
         )
-        return (1 << 30) + model + pair_count(items) * 64
+        brains = sum(response.features.nbytes for response in self.responses)
+        return (1 << 30) + brains + model + pair_count(items) * 64
 
     def table(self) -> pa.Table:
         rows = []
@@ -104,15 +109,6 @@ class RsaStage:
             where = {"stage": "rsa", "subject": response.subject, "window": response.window}
             for item, reason in response.left_out().items():
                 yield where | {"item": item, "word": self.words.words[item], "reason": reason}
-
-
-def _read_responses(study: Study, words: Words) -> list[Response]:
-    assert study.brain and study.stimuli
-    if study.brain.table:
-        return read_measures(study.brain, words, study.stimuli.word)
-    from brainsweep.pipeline.readers.epochs import read_epochs  # MNE is slow to import
-
-    return read_epochs(study.brain, words)
 
 
 def _comparisons(study: Study, card: ModelCard, inputs: dict[str, Any]) -> Iterator[_Comparison]:

@@ -1,7 +1,9 @@
 """The workers as plain classes, the checks that they make, and what they import."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import oracle
@@ -80,6 +82,13 @@ def test_a_generation_setting_is_never_ignored(checkpoint, user, message):
 def test_a_checkpoints_setting_can_be_turned_off():
     given = {"eos_token_id": 2, "do_sample": True, "temperature": 0.7, "num_beams": 3}
     assert resolve_generation(given, {"do_sample": False}, False, "generation").num_beams == 3
+
+
+def test_imports_run_one_way():
+    root = Path(__file__).parents[2]
+    for folder, above in {"kernels": "actors|pipeline", "actors": "pipeline"}.items():
+        for path in (root / folder).rglob("*.py"):
+            assert not re.search(rf"(from|import) brainsweep\.({above})", path.read_text()), path
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,12 @@ import sys
 import tempfile
 import uuid
 
+import numpy as np
 import psutil
 import pyarrow.parquet as pq
 import pytest
 from namespaces import isolated, needs
+from recordings import raw_of
 from studies import assert_same_tables, document
 
 # Sends a signal once three documents are stored: to itself, or as a terminal does, to its group.
@@ -65,6 +67,9 @@ def tables_in(output):
 
 @needs("strace")
 def test_a_local_run_uses_loopback_only_and_leaves_no_process(study, tmp_path):
+    for seed in range(2):
+        raw_of(3 + 1.5 * np.arange(40), seed=seed).save(tmp_path / f"s{seed}-raw.fif")
+    study.settings["brain"] = {"recordings": "*-raw.fif"}
     trace = tmp_path / "trace"
     strace = [shutil.which("strace"), "-f", "--seccomp-bpf", "-o", trace]
     strace += ["-e", "trace=connect,bind,sendto", "-e", "signal=none", "-s", "0"]

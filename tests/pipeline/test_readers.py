@@ -14,11 +14,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from brainsweep import UserError
+from brainsweep.pipeline.eeg.settings import Brain
 from brainsweep.pipeline.readers.documents import read_documents
 from brainsweep.pipeline.readers.measures import read_measures
 from brainsweep.pipeline.readers.stimuli import read_words
 from brainsweep.pipeline.readers.table import Table
-from brainsweep.pipeline.settings import Brain, Stimuli, Sweep
+from brainsweep.pipeline.settings import Stimuli, Sweep
 
 WORDS = ["None", "NA", "null", "007", "1e3", '"', "said,", "café", "a;b", "TRUE"]
 NUMBERS = [-1.25, 0.5, 3.0, 1e-7, 12.75, None, 2.0, 0.0, 7.5, 100.0]
@@ -78,7 +79,7 @@ def saved(tmp_path):
 
 @pytest.mark.parametrize("name", SAVED)
 def test_every_way_of_saving_gives_the_same_table(saved, name):
-    table = Table(saved(SAVED[name], name), ["word", "n400"])
+    table = Table.read(saved(SAVED[name], name), ["word", "n400"])
     assert table.texts("word", "") == WORDS
     np.testing.assert_array_equal(table.numbers("n400", ""), np.array(NUMBERS, dtype=float))
 
@@ -90,7 +91,7 @@ def test_every_way_of_saving_gives_the_same_table(saved, name):
 def test_whatever_a_csv_writer_wrote_is_read_back(tmp_path_factory, words, delimiter):
     path = tmp_path_factory.mktemp("csv") / "words.csv"
     path.write_bytes(delimited([["n", "word"], *enumerate(words)], delimiter=delimiter))
-    assert Table(str(path), ["word"]).texts("word", "") == words
+    assert Table.read(str(path), ["word"]).texts("word", "") == words
 
 
 @pytest.mark.parametrize(
@@ -107,7 +108,7 @@ def test_whatever_a_csv_writer_wrote_is_read_back(tmp_path_factory, words, delim
 )
 def test_a_doubtful_file_is_refused_with_its_cause(saved, data, message):
     with pytest.raises(UserError, match=message):
-        Table(saved(data), ["word", "n400"]).numbers("n400", "brain.measures")
+        Table.read(saved(data), ["word", "n400"]).numbers("n400", "brain.measures")
 
 
 def measures(saved, rows, **settings):

@@ -14,7 +14,7 @@ from brainsweep.actors.models.loading import load_model, load_tokenizer
 from brainsweep.actors.work import Checkpoint
 from brainsweep.pipeline.demo.files import HERE as DEMO
 from brainsweep.pipeline.demo.files import NOISE
-from brainsweep.pipeline.demo.simulation import CHANNELS, simulate_epochs
+from brainsweep.pipeline.demo.simulation import CHANNELS
 from brainsweep.pipeline.plan import Plan
 
 
@@ -28,12 +28,11 @@ def states_of(name, passages):
 @pytest.mark.parametrize("planted", [2, 5])
 def test_a_planted_layer_is_recovered(planted):
     passages = [line.split() for line in (DEMO / "passages.txt").read_text().splitlines()]
-    words, layers = [w for p in passages for w in p], states_of("google-t5/t5-small", passages)
-    peaks = []
+    layers, peaks = states_of("google-t5/t5-small", passages), []
     for seed in range(10):
         rng = np.random.default_rng(seed)
-        subjects = [simulate_epochs(layers[planted], words, NOISE, rng) for _ in range(4)]
-        brains = [s.get_data(tmin=0).reshape(len(words), -1) for s in subjects]
+        brains = layers[planted] @ rng.standard_normal((4, layers.shape[2], 448))
+        brains += rng.standard_normal(brains.shape) * NOISE * np.median(brains.std(axis=2))
         peaks.append(brainsweep.rsa(brains, layers).mean(axis=0).argmax())
     assert peaks.count(planted) >= 9
 
@@ -100,8 +99,8 @@ def test_the_four_windows_with_shuffled_dropped_and_empty_epochs(study, eeg):
     ("options", "message"),
     [
         ({"items": range(39), "metadata": False}, "39 epochs, from 39 events, for 40 words"),
-        ({"items": [0, 1, 2, 2]}, "epochs 2 and 3 both have item 2"),
-        ({"item": range(1, 41)}, "epoch 39 has item 40"),
+        ({"items": [0, 1, 2, 2]}, "epoch 2, and .*epoch 3, both have item 2"),
+        ({"item": range(1, 41)}, "epoch 39, has item 40"),
         ({"word": ["other"] * 40}, "is for the word 'other'"),
         ({"channels": [c for c in CHANNELS if c != "CP1"]}, "needs CP1.*brain.windows"),
     ],

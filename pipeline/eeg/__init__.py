@@ -1,0 +1,1 @@
+"""From continuous recordings to clean epochs, each joined to its word."""

@@ -1,0 +1,191 @@
+"""Cleans one subject. ICA, interpolation and the reference are linear, and become one matrix."""
+
+import platform
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import mne
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from brainsweep.actors.work import Seat
+from brainsweep.errors import UserError
+from brainsweep.pipeline.eeg import artefacts
+from brainsweep.pipeline.eeg.channels import positions
+from brainsweep.pipeline.eeg.components import mean_amplitudes
+from brainsweep.pipeline.eeg.settings import Cleaning
+
+_SPOILS = ("bad", "boundary", "edge")  # how annotations of unusable stretches start
+
+
+@dataclass(frozen=True)
+class Run:
+    """An unbroken stretch of a recording, with the words that fall in it."""
+
+    raw: Any
+    seconds: np.ndarray
+    items: np.ndarray
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    runs: list[Run]
+    listed_bad: list[int]  # places among the EEG channels, like `reference`
+    reference: list[int] | None  # empty for the average
+
+
+class Cleaner:
+    def __init__(self, seat: Seat, settings: Cleaning, words: list[str], seed: int) -> None:
+        self.hardware = f"{platform.machine()} CPU"
+        self._threads, self._settings, self._words, self._seed = seat.threads, settings, words, seed
+
+    def __call__(self, subjects: list[Subject]) -> list[tuple[bytes, dict[str, Any]]]:
+        """For each, its epochs as a FIF file and what was done to them."""
+        with mne.use_log_level("error"), threadpool_limits(self._threads):
+            return [self._clean(subject) for subject in subjects]
+
+    def _clean(self, subject: Subject) -> tuple[bytes, dict[str, Any]]:
+        settings = self._settings
+        rate = settings.rate_hz or subject.runs[0].raw.info["sfreq"]
+        raws = [_filtered(run.raw, settings, rate, subject.name) for run in subject.runs]
+        info = mne.pick_info(raws[0].info, mne.pick_types(raws[0].info, eeg=True, exclude=()))
+        data = [raw[:][0] for raw in raws]
+        bad = self._bad_channels(subject, data, info)
+        good = np.setdiff1d(range(len(info.ch_names)), list(bad))
+        info["bads"] = [info.ch_names[index] for index in bad]
+        removed = self._components(subject, data, info, good) if settings.ica else []
+        matrix = np.eye(len(info.ch_names))
+        for component in removed:
+            matrix[np.ix_(good, good)] -= np.outer(component.pattern, component.weights)
+        if bad and settings.interpolate:
+            repaired = mne.EvokedArray(matrix, info).interpolate_bads()
+            matrix, info["bads"] = repaired.data, []
+        sound = mne.pick_types(info, eeg=True)
+        if subject.reference is not None:
+            if not set(subject.reference) <= set(sound):
+                raise UserError(
+                    f"A reference channel of {subject.name} is bad. Set cleaning.interpolate."
+                )
+            matrix -= matrix[subject.reference or sound].mean(axis=0)
+
+        offsets = np.arange(
+            round(settings.start_ms * rate / 1000), round(settings.stop_ms * rate / 1000) + 1
+        )
+        epochs, items, rejected = _cut(
+            subject.runs, raws, [own[: len(matrix)] for own in data], offsets
+        )
+        if settings.baseline:
+            epochs -= epochs[..., offsets <= 0].mean(axis=2, keepdims=True)
+        before, epochs = epochs.sum(axis=0) / max(1, len(epochs)), matrix @ epochs
+        calm = np.ptp(epochs, axis=2)[:, sound].max(axis=1) <= (settings.reject_uv or np.inf) * 1e-6
+        for item in items[~calm].tolist():
+            rejected[item] = f"range above {settings.reject_uv:g} µV"
+        if calm.sum() < 3:
+            raise UserError(
+                f"Only {calm.sum()} epochs of {subject.name} are left, and the others rejected: "
+                f"{'; '.join(dict.fromkeys(rejected.values()))}. "
+                "Check the recording's unit and onsets, or raise cleaning.reject_uv."
+            )
+        items = items[calm]
+        metadata = pd.DataFrame({"item": items, "word": [self._words[item] for item in items]})
+        clean = mne.EpochsArray(epochs[calm], info, tmin=offsets[0] / rate, metadata=metadata)
+        return _as_fif(clean), {
+            "channels": info.ch_names,
+            "places": np.nan_to_num(positions(info)[good, :2]).round(4).tolist(),
+            "bad": {info.ch_names[index]: why for index, why in bad.items()},
+            "removed": [
+                {"kind": c.kind, "pattern": (c.pattern / abs(c.pattern).max()).round(3).tolist()}
+                for c in removed
+            ],
+            "items": items.tolist(),
+            "rejected": rejected,
+            "ms": (clean.times * 1000).tolist(),
+            "before": (before * 1e6).round(2).tolist(),
+            "after": (clean.get_data(copy=False).mean(axis=0) * 1e6).round(2).tolist(),
+            "components": mean_amplitudes(clean),
+        }
+
+    def _bad_channels(self, subject: Subject, data: list[np.ndarray], info: Any) -> dict[int, str]:
+        count, bad = len(info.ch_names), dict[int, str]()
+        if self._settings.find_bad_channels:
+            for own in data:  # a channel may fail in one file only
+                if own.shape[1] >= 0.1 * max(other.shape[1] for other in data):
+                    bad |= artefacts.bad_channels(own[:count], info["sfreq"])
+        if len(bad) > count / 3:
+            raise UserError(
+                f"{len(bad)} of the {count} channels of {subject.name} look bad, too many to mend. "
+                "Leave that subject out, or set cleaning.find_bad_channels to false and list them."
+            )
+        return dict(sorted((bad | dict.fromkeys(subject.listed_bad, "listed")).items()))
+
+    def _components(
+        self, subject: Subject, data: list[np.ndarray], info: Any, good: np.ndarray
+    ) -> list[artefacts.Component]:
+        """Fitted on a 1 Hz copy of the good channels, thinned as far as the low-pass allows."""
+        band = min(self._settings.lowpass_hz or np.inf, info["lowpass"])
+        step = max(1, int(info["sfreq"] / (2.6 * band)))
+        rate, count = info["sfreq"] / step, len(info.ch_names)
+        copy = np.hstack([mne.filter.filter_data(own[:, ::step], rate, 1, None) for own in data])
+        try:
+            return artefacts.artefact_components(
+                copy[good], copy[count:], positions(info)[good], rate, band, self._seed
+            )
+        except ValueError as error:
+            raise UserError(
+                f"The EEG of {subject.name}: {error}, or set cleaning.ica to false."
+            ) from None
+
+
+def _filtered(raw: Any, settings: Cleaning, rate: float, subject: str) -> Any:
+    raw = raw.copy()  # Ray hands over arrays that cannot be written
+    for channel, sample in np.argwhere(~np.isfinite(raw[:][0]))[:1]:
+        raise UserError(
+            f"{raw.ch_names[channel]} of {subject} has no value at {raw.times[sample]:.3f} s. "
+            "Fill the gap, or put the channel in cleaning.ignore."
+        )
+    lowpass = (
+        settings.lowpass_hz if (settings.lowpass_hz or np.inf) < raw.info["sfreq"] / 2 else None
+    )
+    raw.info["bads"] = []
+    raw.del_proj([i for i, projector in enumerate(raw.info["projs"]) if not projector["active"]])
+    return raw.filter(settings.highpass_hz, lowpass, picks="all").resample(rate)
+
+
+def _cut(
+    runs: list[Run], raws: list[Any], data: list[np.ndarray], offsets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
+    """(epochs, channels, samples), their items, and why other items have none."""
+    parts, items, rejected = [], [], {}
+    for run, raw, own in zip(runs, raws, data, strict=True):
+        rate, notes = raw.info["sfreq"], run.raw.annotations
+        spoiled = [
+            ((note["onset"] - run.raw.first_time) * rate, note["duration"] * rate)
+            for note in notes
+            if note["description"].casefold().startswith(_SPOILS)
+        ]
+        for item, sample in zip(
+            run.items.tolist(), np.round(run.seconds * rate).astype(int), strict=True
+        ):
+            first, last = sample + offsets[0], sample + offsets[-1]
+            if first < 0 or last >= own.shape[1]:
+                rejected[item] = "its epoch reaches beyond the recording"
+            elif any(start <= last and first < start + length for start, length in spoiled):
+                rejected[item] = "marked as bad in the recording"
+            else:
+                parts.append(own[:, first : last + 1])
+                items.append(item)
+    epochs = np.array(parts).reshape(len(parts), len(data[0]), len(offsets))
+    return epochs, np.array(items, dtype=int), rejected
+
+
+def _as_fif(epochs: Any) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        epochs.save(Path(folder, "clean-epo.fif"), split_size="2GB")
+        first, *rest = Path(folder).iterdir()
+        if rest:
+            raise UserError("One subject's epochs are over 2 GB. Lower cleaning.rate_hz.")
+        return first.read_bytes()

@@ -1,0 +1,32 @@
+"""Comprehension answers, which decide whose data is used."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from brainsweep.errors import UserError, suggestion
+from brainsweep.pipeline.readers.table import Table
+
+_CORRECT = dict.fromkeys(("1", "true", "yes"), True) | dict.fromkeys(("0", "false", "no"), False)
+
+
+def inattentive(path: str | None, subjects: Collection[str]) -> dict[str, str]:
+    """The subjects with half or fewer of their answers correct, and a reason that says so."""
+    if path is None:
+        return {}
+    table, marks = Table.single(path, "brain.answers", ("subject", "correct")), defaultdict(list)
+    columns = (table.labels(name, "brain.answers") for name in ("subject", "correct"))
+    for row, (subject, mark) in enumerate(zip(*columns, strict=True)):
+        if mark.casefold() not in _CORRECT:
+            raise UserError(f"{table.at(row)}: 'correct' is {mark!r:.40}. Write 1 or 0.")
+        marks[subject].append(_CORRECT[mark.casefold()])
+    for subject in subjects:
+        if subject not in marks:
+            raise UserError(f"{path} has no answers of {subject!r}. {suggestion(subject, marks)}")
+    failed = {
+        subject: f"answered {sum(marks[subject])} of {len(marks[subject])} questions correctly"
+        for subject in subjects
+        if 2 * sum(marks[subject]) <= len(marks[subject])
+    }
+    if len(failed) == len(subjects):
+        raise UserError(f"By {path}, no subject answered more than half correctly. Check it.")
+    return failed
