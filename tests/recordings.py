@@ -16,9 +16,12 @@ def raw_of(onsets, labels="word", rate=250, channels=CHANNELS, seconds=None, see
 
 
 def plain_epochs(raw, reference="average", highpass=0.5):
-    raw = raw.copy().load_data().filter(highpass, 30).resample(250).set_eeg_reference(reference)
+    raw = raw.copy().filter(highpass, 30).set_eeg_reference(reference)
+    if raw.info["sfreq"] % 250:
+        raw.resample(250)
     events, _ = mne.events_from_annotations(raw, regexp="word")
-    return mne.Epochs(raw, events, tmin=-0.2, tmax=1.5, preload=True)
+    epochs = mne.Epochs(raw, events, tmin=-0.2, tmax=1.5, baseline=None, preload=True)
+    return epochs.decimate(round(raw.info["sfreq"] / 250)).apply_baseline()
 
 
 def quality(simulation, epochs):

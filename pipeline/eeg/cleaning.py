@@ -52,8 +52,9 @@ class Cleaner:
         settings = self._settings
         rate = settings.rate_hz or subject.runs[0].raw.info["sfreq"]
         raws = [_filtered(run.raw, settings, rate, subject.name) for run in subject.runs]
-        info = mne.pick_info(raws[0].info, mne.pick_types(raws[0].info, eeg=True, exclude=()))
-        data = [raw[:][0] for raw in raws]
+        data = [raw[:][0][:, :: _step(raw, rate)] for raw in raws]
+        sample = mne.io.RawArray(np.zeros((len(data[0]), 1000)), raws[0].info)
+        info = sample.pick("eeg").resample(rate).info
         bad = self._bad_channels(subject, data, info)
         good = np.setdiff1d(range(len(info.ch_names)), list(bad))
         info["bads"] = [info.ch_names[index] for index in bad]
@@ -75,9 +76,7 @@ class Cleaner:
         offsets = np.arange(
             round(settings.start_ms * rate / 1000), round(settings.stop_ms * rate / 1000) + 1
         )
-        epochs, items, rejected = _cut(
-            subject.runs, raws, [own[: len(matrix)] for own in data], offsets
-        )
+        epochs, items, rejected = _cut(subject.runs, raws, len(matrix), rate, offsets)
         if settings.baseline:
             epochs -= epochs[..., offsets <= 0].mean(axis=2, keepdims=True)
         before, epochs = epochs.sum(axis=0) / max(1, len(epochs)), matrix @ epochs
@@ -152,16 +151,24 @@ def _filtered(raw: Any, settings: Cleaning, rate: float, subject: str) -> Any:
     )
     raw.info["bads"] = []
     raw.del_proj([i for i, projector in enumerate(raw.info["projs"]) if not projector["active"]])
-    return raw.filter(settings.highpass_hz, lowpass, picks="all").resample(rate)
+    raw.filter(settings.highpass_hz, lowpass, picks="all")
+    # Where every nth sample will do, epochs are cut at the full rate and onsets stay exact.
+    thins = raw.info["sfreq"] % rate == 0 and raw.info["lowpass"] <= rate / 3
+    return raw if thins else raw.resample(rate)
+
+
+def _step(raw: Any, rate: float) -> int:
+    return round(raw.info["sfreq"] / rate)
 
 
 def _cut(
-    runs: list[Run], raws: list[Any], data: list[np.ndarray], offsets: np.ndarray
+    runs: list[Run], raws: list[Any], channels: int, target: float, offsets: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
     """(epochs, channels, samples), their items, and why other items have none."""
     parts, items, rejected = [], [], {}
-    for run, raw, own in zip(runs, raws, data, strict=True):
+    for run, raw in zip(runs, raws, strict=True):
         rate, notes = raw.info["sfreq"], run.raw.annotations
+        own, step = raw[:channels][0], _step(raw, target)
         spoiled = [
             ((note["onset"] - run.raw.first_time) * rate, note["duration"] * rate)
             for note in notes
@@ -170,15 +177,15 @@ def _cut(
         for item, sample in zip(
             run.items.tolist(), np.round(run.seconds * rate).astype(int), strict=True
         ):
-            first, last = sample + offsets[0], sample + offsets[-1]
+            first, last = sample + offsets[0] * step, sample + offsets[-1] * step
             if first < 0 or last >= own.shape[1]:
                 rejected[item] = "its epoch reaches beyond the recording"
             elif any(start <= last and first < start + length for start, length in spoiled):
                 rejected[item] = "marked as bad in the recording"
             else:
-                parts.append(own[:, first : last + 1])
+                parts.append(own[:, first : last + 1 : step])
                 items.append(item)
-    epochs = np.array(parts).reshape(len(parts), len(data[0]), len(offsets))
+    epochs = np.array(parts).reshape(len(parts), channels, len(offsets))
     return epochs, np.array(items, dtype=int), rejected
 
 

@@ -1,6 +1,7 @@
 """A continuous recording of any format: its unbroken stretches, and its triggers."""
 
 import csv
+import html
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,10 +59,15 @@ def read_recording(path: str, amplifier: Amplifier) -> Recording:
     return Recording(path, [(0.0, raw)], marks)
 
 
+def _label(description: str) -> str:
+    """A FIF file keeps `’` as `&#8217;`, and MNE leaves it so."""
+    return re.sub(r"&#(\d+);", lambda match: html.unescape(match[0]), description)
+
+
 def _marks(raw: Any, path: str, trigger: str | None) -> list[Mark]:
     notes, names = raw.annotations, raw.ch_names
     marks = list(
-        zip((notes.onset - raw.first_time).tolist(), map(str, notes.description), strict=True)
+        zip((notes.onset - raw.first_time).tolist(), map(_label, notes.description), strict=True)
     )
     stims = [
         name for name, kind in zip(names, raw.get_channel_types(), strict=True) if kind == "stim"

@@ -67,6 +67,13 @@ def test_bare_triggers_in_another_order_are_noticed_by_their_pauses(lab):
     assert list(lab.joined()) == [*range(8, 20), *range(8)]
 
 
+def test_words_beyond_latin_1_survive_a_fif_file(lab):
+    lab.words[2:5] = ["driver’s", "猫", "a:b"]
+    lab.write("words.csv", "word", *lab.words)
+    lab.save(raw_of(lab.onsets, [f"word/{word}" for word in lab.words]))
+    assert lab.clean().metadata["word"].tolist() == lab.words
+
+
 def test_a_wrong_word_is_shown(lab):
     lab.save(raw_of(lab.onsets, [f"word/{w}" for w in [*lab.words[:13], "cat", *lab.words[14:]]]))
     with pytest.raises(UserError, match=f"at 26.500 s is 'cat', where item 13, '{lab.words[13]}'"):
