@@ -1,7 +1,7 @@
 """Cleaning a simulated study of the paper's size, beside a plain MNE script; then on to the report.
 
 13 subjects read 1,427 words at 28 channels, with layer 4 of t5-small planted. The script takes the
-same steps, and fits the same FastICA on as many samples. It is told the bad channels.
+same steps, and fits the same ICA on as many samples. It is told the bad channels.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from brainsweep.actors.models.loading import load_model, load_tokenizer
 from brainsweep.actors.work import Checkpoint
 from brainsweep.pipeline.demo.files import CHECKPOINT, LAYER, NOISE
 from brainsweep.pipeline.demo.simulation import simulate
-from brainsweep.pipeline.eeg.artefacts import FEWEST_SAMPLES
+from brainsweep.pipeline.eeg.artefacts import FIT, SAMPLES_PER_WEIGHT
 
 WORDS = 1427
 
@@ -34,8 +34,8 @@ def plain_script(path, bad):
     raw.filter(0.5, 30).resample(250)
     raw.info["bads"] = bad
     copy = raw.copy().filter(1, None)
-    ica = mne.preprocessing.ICA(method="fastica", rng=0, max_iter=200)
-    ica.fit(copy, decim=copy.n_times // FEWEST_SAMPLES)
+    ica = mne.preprocessing.ICA(method="picard", rng=0, fit_params=dict(FIT))
+    ica.fit(copy, decim=copy.n_times // (SAMPLES_PER_WEIGHT * 26**2))
     ica.exclude = ica.find_bads_eog(copy, "Fp1")[0] + ica.find_bads_muscle(copy, h_freq=30)[0]
     ica.apply(raw).interpolate_bads().set_eeg_reference()
     events, _ = mne.events_from_annotations(raw)

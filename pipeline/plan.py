@@ -73,9 +73,9 @@ class Plan:
         """Jobs that can run together. Each list is made once the one before it has been run."""
         if self.eeg and self.rsa and {"eeg", "rsa"} & set(stages) and (cleaning := self.eeg.job()):
             yield [cleaning]
-            self.rsa = RsaStage(
-                self.study, self.cards, self.rsa.words, self.eeg.responses(), self.store
-            )
+            if {"rsa", "report"} & set(stages):  # reading every epoch back takes a while
+                responses = self.eeg.responses()
+                self.rsa = RsaStage(self.study, self.cards, self.rsa.words, responses, self.store)
         jobs = [self.rsa.job() if self.rsa and "rsa" in stages else None]
         if "sweep" in stages:
             jobs += [sweep.job(lambda: executor.device) for sweep in self.sweeps]

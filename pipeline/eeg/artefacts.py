@@ -4,12 +4,14 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
+from picard import picard
 from scipy.signal import welch
 from threadpoolctl import threadpool_limits
 
 FLAT, LOUD, UNRELATED = 1e-2, 5.0, 0.4  # the first two as multiples of the median channel
 FEWEST_TO_COMPARE = 8
-SAMPLES_PER_WEIGHT, FEWEST_SAMPLES = 50, 50_000  # to fit ICA on, where there are more
+SAMPLES_PER_WEIGHT, FEWEST_SAMPLES = 40, 25_000  # to fit ICA on, where there are more
+FIT = {"ortho": True, "extended": False, "max_iter": 60, "tol": 1e-3}
 WILD_VOLTS = 1e-3
 
 
@@ -62,9 +64,11 @@ def artefact_components(
 
 
 def _unmixing(data: np.ndarray, seed: int) -> np.ndarray:
-    """(components, channels), with as many components as the data's rank."""
-    from sklearn.decomposition import FastICA
+    """(components, channels), with as many components as the data's rank.
 
+    FastICA's fixed-point steps can circle for ever on data with rare large values, and then miss
+    even the blinks. Picard seeks the same optimum, and improves at every step.
+    """
     enough = max(FEWEST_SAMPLES, SAMPLES_PER_WEIGHT * len(data) ** 2)
     sample = data[:, :: max(1, data.shape[1] // enough)]
     variances, axes = np.linalg.eigh(np.cov(sample))
@@ -72,8 +76,7 @@ def _unmixing(data: np.ndarray, seed: int) -> np.ndarray:
     whitening = (axes[:, real] / variances[real] ** 0.5).T
     # Gaussian sources never settle, and no artefact is one. One thread gives one result.
     with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
-        ica = FastICA(whiten=False, random_state=seed, max_iter=200)
-        return ica.fit((whitening @ sample).T.astype(np.float32)).components_ @ whitening
+        return picard(whitening @ sample, whiten=False, random_state=seed, **FIT)[1] @ whitening
 
 
 def _kind(
@@ -89,13 +92,13 @@ def _kind(
     size, (across, forward) = abs(pattern), places[:, :2].T
     ahead = (forward - forward.min()) / (np.ptp(forward) or 1)
     front = ahead > 0.7
-    if slow > 0.6 and front[size.argmax()] and size.max() > 5 * size[ahead < 0.5].mean():
+    if slow > 0.75 and front[size.argmax()] and size.max() > 5 * size[ahead < 0.5].mean():
         left, right = (pattern[front & side].sum() for side in (across < -0.01, across > 0.01))
         if left * right < 0 and 0.4 < abs(left / right) < 2.5:
             return "eye movement"
         if peakedness > 4:
             return "blink"
-    if slow > 0.6 and with_eog > 0.7:
+    if slow > 0.75 and with_eog > 0.7:
         return "blink" if peakedness > 4 else "eye movement"
     local = np.sort(size**2)[-2:].sum() > 0.6 * (size**2).sum()
     return "muscle" if slope > -0.3 and local and peakedness > 1 else ""

@@ -77,9 +77,13 @@ class Cleaner:
             round(settings.start_ms * rate / 1000), round(settings.stop_ms * rate / 1000) + 1
         )
         epochs, items, rejected = _cut(subject.runs, raws, len(matrix), rate, offsets)
+        del raws, data
         if settings.baseline:
             epochs -= epochs[..., offsets <= 0].mean(axis=2, keepdims=True)
-        before, epochs = epochs.sum(axis=0) / max(1, len(epochs)), matrix @ epochs
+        before, epochs = (
+            epochs.sum(axis=0) / max(1, len(epochs)),
+            matrix.astype(np.float32) @ epochs,
+        )
         calm = np.ptp(epochs, axis=2)[:, sound].max(axis=1) <= (settings.reject_uv or np.inf) * 1e-6
         for item in items[~calm].tolist():
             rejected[item] = f"range above {settings.reject_uv:g} µV"
@@ -103,7 +107,7 @@ class Cleaner:
             "items": items.tolist(),
             "rejected": rejected,
             "ms": (clean.times * 1000).tolist(),
-            "before": (before * 1e6).round(2).tolist(),
+            "before": (before.astype(float) * 1e6).round(2).tolist(),
             "after": (clean.get_data(copy=False).mean(axis=0) * 1e6).round(2).tolist(),
             "components": mean_amplitudes(clean),
         }
@@ -141,7 +145,8 @@ class Cleaner:
 
 def _filtered(raw: Any, settings: Cleaning, rate: float, subject: str) -> Any:
     raw = raw.copy()  # Ray hands over arrays that cannot be written
-    for channel, sample in np.argwhere(~np.isfinite(raw[:][0]))[:1]:
+    if not np.isfinite(raw[:][0].sum()):
+        channel, sample = np.argwhere(~np.isfinite(raw[:][0]))[0]
         raise UserError(
             f"{raw.ch_names[channel]} of {subject} has no value at {raw.times[sample]:.3f} s. "
             "Fill the gap, or put the channel in cleaning.ignore."
@@ -185,7 +190,7 @@ def _cut(
             else:
                 parts.append(own[:, first : last + 1 : step])
                 items.append(item)
-    epochs = np.array(parts).reshape(len(parts), channels, len(offsets))
+    epochs = np.array(parts, dtype=np.float32).reshape(len(parts), channels, len(offsets))
     return epochs, np.array(items, dtype=int), rejected
 
 

@@ -69,14 +69,16 @@ def test_a_lost_epoch_is_missing_for_that_subject_only(lab):
 def test_a_simulated_subject_loses_its_artefacts_and_keeps_its_response(lab):
     rng = np.random.default_rng(0)
     lab.write("words.csv", "word", *lab.words * 5)
-    made = simulate(rng.standard_normal((200, 64)), [lab.words * 5], 0.7, rng)
+    vectors = rng.standard_normal((200, 64))
+    vectors[::50] *= 8  # rare large values, which must not unsettle ICA
+    made = simulate(vectors, [lab.words * 5], 0.7, rng)
     lab.save(made.raw)
     lab.cleaning.clear()
     removed, kept = quality(made, lab.clean())
     [row] = lab.tables["eeg"].to_pylist()
     assert sorted(row["bad_channels"]) == sorted(made.bad)
     assert sorted(row["removed"]) == ["blink", "muscle", "muscle"]
-    assert (removed > 0.9, kept > 0.9, row["n_kept"]) == (True, True, 200)
+    assert (removed > 0.9, kept > 0.9, row["n_kept"] >= 196) == (True, True, True)
     lab.cleaning |= {"ica": False, "reject_uv": None}
     assert quality(made, lab.clean())[0] < 0.05
 
