@@ -15,7 +15,7 @@ HERE = Path(__file__).parent
 CHECKPOINT, LAYER, SUBJECTS, NOISE = "google-t5/t5-small", 4, 6, 0.7
 MARK = "# Written by `brainsweep demo`.\n"
 NOTE = f"""note: >
-  This is a demonstration, and no finding about brains. Nobody was recorded: the EEG is simulated
+  This is a demonstration, not a finding about brains. Nobody was recorded: the EEG is simulated
   from layer {LAYER} of t5-small, under noise {NOISE:g} times as large as a median word's signal,
   with blinks, muscle, drift and two bad channels. RSA should peak at that layer.
   The passages and articles are model-written for brainsweep, and are fiction.

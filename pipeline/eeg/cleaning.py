@@ -18,7 +18,8 @@ from brainsweep.pipeline.eeg.channels import positions
 from brainsweep.pipeline.eeg.components import mean_amplitudes
 from brainsweep.pipeline.eeg.settings import Cleaning
 
-_SPOILS = ("bad", "boundary", "edge")  # how annotations of unusable stretches start
+# How annotations that spoil an epoch start, and whether their duration is of recorded time.
+_SPOILS = {"bad": True, "edge": False, "boundary": False, "new segment": False}
 
 
 @dataclass(frozen=True)
@@ -57,34 +58,20 @@ class Cleaner:
         info = sample.pick("eeg").resample(rate).info
         bad = self._bad_channels(subject, data, info)
         good = np.setdiff1d(range(len(info.ch_names)), list(bad))
-        info["bads"] = [info.ch_names[index] for index in bad]
         removed = self._components(subject, data, info, good) if settings.ica else []
-        matrix = np.eye(len(info.ch_names))
-        for component in removed:
-            matrix[np.ix_(good, good)] -= np.outer(component.pattern, component.weights)
-        if bad and settings.interpolate:
-            repaired = mne.EvokedArray(matrix, info).interpolate_bads()
-            matrix, info["bads"] = repaired.data, []
-        sound = mne.pick_types(info, eeg=True)
-        if subject.reference is not None:
-            if not set(subject.reference) <= set(sound):
-                raise UserError(
-                    f"A reference channel of {subject.name} is bad. Set cleaning.interpolate."
-                )
-            matrix -= matrix[subject.reference or sound].mean(axis=0)
+        info["bads"] = [info.ch_names[index] for index in bad]
+        matrix, info = _spatial_steps(subject, info, removed, settings.interpolate)
 
-        offsets = np.arange(
-            round(settings.start_ms * rate / 1000), round(settings.stop_ms * rate / 1000) + 1
-        )
+        first, last = (round(ms * rate / 1000) for ms in (settings.start_ms, settings.stop_ms))
+        offsets = np.arange(first, last + 1)
         epochs, items, rejected = _cut(subject.runs, raws, len(matrix), rate, offsets)
         del raws, data
         if settings.baseline:
             epochs -= epochs[..., offsets <= 0].mean(axis=2, keepdims=True)
-        before, epochs = (
-            epochs.sum(axis=0) / max(1, len(epochs)),
-            matrix.astype(np.float32) @ epochs,
-        )
-        calm = np.ptp(epochs, axis=2)[:, sound].max(axis=1) <= (settings.reject_uv or np.inf) * 1e-6
+        before = epochs.sum(axis=0, dtype=float) / max(1, len(epochs))
+        epochs = matrix.astype(np.float32) @ epochs
+        ranges = np.ptp(epochs, axis=2)[:, mne.pick_types(info, eeg=True)].max(axis=1)
+        calm = ranges * 1e6 <= (settings.reject_uv or np.inf)
         for item in items[~calm].tolist():
             rejected[item] = f"range above {settings.reject_uv:g} µV"
         if calm.sum() < 3:
@@ -95,7 +82,7 @@ class Cleaner:
             )
         items = items[calm]
         metadata = pd.DataFrame({"item": items, "word": [self._words[item] for item in items]})
-        clean = mne.EpochsArray(epochs[calm], info, tmin=offsets[0] / rate, metadata=metadata)
+        clean = mne.EpochsArray(epochs[calm], info, tmin=first / rate, metadata=metadata)
         return _as_fif(clean), {
             "channels": info.ch_names,
             "places": np.nan_to_num(positions(info)[good, :2]).round(4).tolist(),
@@ -107,7 +94,7 @@ class Cleaner:
             "items": items.tolist(),
             "rejected": rejected,
             "ms": (clean.times * 1000).tolist(),
-            "before": (before.astype(float) * 1e6).round(2).tolist(),
+            "before": (before * 1e6).round(2).tolist(),
             "after": (clean.get_data(copy=False).mean(axis=0) * 1e6).round(2).tolist(),
             "components": mean_amplitudes(clean),
         }
@@ -143,6 +130,23 @@ class Cleaner:
             ) from None
 
 
+def _spatial_steps(
+    subject: Subject, info: Any, removed: list[artefacts.Component], interpolate: bool
+) -> tuple[np.ndarray, Any]:
+    """The (channels, channels) matrix of ICA, interpolation and the reference, and the new info."""
+    matrix, good = np.eye(len(info.ch_names)), mne.pick_types(info, eeg=True)
+    for component in removed:
+        matrix[np.ix_(good, good)] -= np.outer(component.pattern, component.weights)
+    if info["bads"] and interpolate:
+        repaired = mne.EvokedArray(matrix, info).interpolate_bads()
+        matrix, info, good = repaired.data, repaired.info, np.arange(len(matrix))
+    if subject.reference is not None:
+        if not set(subject.reference) <= set(good):
+            raise UserError(f"A reference of {subject.name} is bad. Set cleaning.interpolate.")
+        matrix -= matrix[subject.reference or good].mean(axis=0)
+    return matrix, info
+
+
 def _filtered(raw: Any, settings: Cleaning, rate: float, subject: str) -> Any:
     raw = raw.copy()  # Ray hands over arrays that cannot be written
     if not np.isfinite(raw[:][0].sum()):
@@ -175,9 +179,10 @@ def _cut(
         rate, notes = raw.info["sfreq"], run.raw.annotations
         own, step = raw[:channels][0], _step(raw, target)
         spoiled = [
-            ((note["onset"] - run.raw.first_time) * rate, note["duration"] * rate)
+            ((note["onset"] - run.raw.first_time) * rate, note["duration"] * rate * lasts)
             for note in notes
-            if note["description"].casefold().startswith(_SPOILS)
+            for kind, lasts in _SPOILS.items()
+            if note["description"].casefold().startswith(kind)
         ]
         for item, sample in zip(
             run.items.tolist(), np.round(run.seconds * rate).astype(int), strict=True

@@ -35,6 +35,8 @@ def read_rows(path: str, wanted: Sequence[str], multiline: bool) -> tuple[Rows, 
     def likeness(cells: list[str]) -> tuple[int, int]:
         return len(names & set(map(plain, cells))), sum(map(bool, cells))
 
+    if kind in ("xls", "ods", "sav", "rds", "rdata", "numbers"):
+        raise UserError(f"{path} is a .{kind} file, which is not read. Save it as .xlsx or CSV.")
     with reading(path) as stream:
         data = stream.read()
         if kind == "parquet":

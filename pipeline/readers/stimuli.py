@@ -99,7 +99,8 @@ def _from_texts(settings: Stimuli) -> Table | None:
     rows = [(0, [settings.text or "text", settings.word])]
     for path in paths:
         lines = list(enumerate(read_text(path).splitlines(), 1))
-        cells = (cell for _, line in lines[:HEADER_WITHIN] for cell in re.split("[,;|\t]", line))
+        starts = [re.split("[,;|\t]", line) for _, line in lines[:HEADER_WITHIN] if line.strip()]
+        cells = (cell for n, own in enumerate(starts) if not n or len(own) > 1 for cell in own)
         if len(paths) == 1 and plain(settings.word) in (plain(c.strip('" ')) for c in cells):
             return None
         rows += [(n, [PurePath(path).stem, word]) for n, line in lines for word in line.split()]

@@ -39,13 +39,12 @@ def matching_files(pattern: str, setting: str) -> list[str]:
 
 class Table:
     def __init__(self, path: str, rows: Rows, delimiter: str | None = None) -> None:
-        self._delimiter = delimiter
-        rows = [(line, cells) for line, cells in rows if any(map(str.strip, cells))]
+        """`rows` start with the header, and none is blank."""
         if len(rows) < 2:
             raise UserError(f"{path} has no rows below its header.")
-        self.path, header = path, rows[0][1]
+        (_, header), *body = rows
+        self.path, self._delimiter = path, delimiter
         self._header = [name.strip() for name in header]
-        body = [row for row in rows[1:] if len(header) == 1 or row[1] != header]
         longer = all(len(cells) == len(header) + 1 for _, cells in body)
         if longer and any(cells[-1].strip() for _, cells in body):
             self._row_names(body)
@@ -55,7 +54,10 @@ class Table:
     @classmethod
     def read(cls, path: str, wanted: Sequence[str | None], *, multiline: bool = False) -> "Table":
         """`multiline` lets a quoted cell span lines; without it a lone `"` is just a word."""
-        return cls(path, *read_rows(path, [name for name in wanted if name], multiline))
+        rows, delimiter = read_rows(path, [name for name in wanted if name], multiline)
+        rows = [(line, cells) for line, cells in rows if any(map(str.strip, cells))]
+        body = [row for row in rows[1:] if len(row[1]) == 1 or row[1] != rows[0][1]]  # joined files
+        return cls(path, rows[:1] + body, delimiter)
 
     @classmethod
     def single(

@@ -66,6 +66,13 @@ def test_a_lost_epoch_is_missing_for_that_subject_only(lab):
     assert "The baseline lies in the previous word&#39;s epoch for 35 of 40 words" in report
 
 
+def test_a_cut_in_the_recording_spoils_only_the_epoch_across_it(lab):
+    raw = raw_of(lab.onsets)
+    raw.annotations.append(lab.onsets[7] + 0.5, 20, "boundary")  # EEGLAB's 20 s were removed
+    lab.save(raw)
+    assert set(range(40)) - set(lab.clean().metadata["item"]) == {7}
+
+
 def test_a_simulated_subject_loses_its_artefacts_and_keeps_its_response(lab):
     rng = np.random.default_rng(0)
     lab.write("words.csv", "word", *lab.words * 5)

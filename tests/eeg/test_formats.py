@@ -11,6 +11,8 @@ from brainsweep.pipeline.eeg.onsets import _logged, word_onsets
 from brainsweep.pipeline.eeg.recordings import read_recording
 from brainsweep.pipeline.eeg.settings import Amplifier, Brain, Log
 from brainsweep.pipeline.plan import Plan
+from brainsweep.pipeline.readers.stimuli import read_words
+from brainsweep.pipeline.settings import Stimuli
 
 
 @pytest.mark.parametrize("suffix", ["vhdr", "edf", "bdf"])
@@ -95,6 +97,12 @@ def test_text_files_are_passages(study):
     words = Plan(study.path).rsa.words
     assert words.passages == [["word", "by", "word"], ["None", "of", "them,", '"he"', "said."]]
     assert list(words.spans) == ["a2", "a10"]
+
+
+def test_no_word_of_a_text_is_taken_for_a_header(study):
+    study.write("text.txt", "The", "word", "was", "out", "then")
+    words = read_words(Stimuli(path=str(study.folder / "text.txt")))
+    assert words.words == ["The", "word", "was", "out", "then"]
 
 
 def test_frank_et_als_file_gives_stimuli_means_and_single_trials(study):
