@@ -21,6 +21,7 @@ from brainsweep.pipeline.readers.table import Table
 VOLTS = {"v": 1.0, "volts": 1.0, "mv": 1e-3, "millivolts": 1e-3}
 VOLTS |= dict.fromkeys(("uv", "μv", "microvolts"), 1e-6)
 _TRIGGER = re.compile(r"sti ?(014|101)|stim|status|trig(gers?)?|markers?|events?", re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?\d*[.,]?\d+(e[+-]?\d+)?|nan?|n/a", re.IGNORECASE)
 
 Mark = tuple[float, str]  # seconds from the file's first sample, and a label
 
@@ -115,28 +116,40 @@ def _named(names: list[str], amplifier: Amplifier, path: str) -> list[str]:
     return amplifier.channels or names
 
 
+def _layout(lines: list[str], path: str) -> tuple[int, str, list[str], list[str]]:
+    """The first line of samples: its place, delimiter and cells. Then the header, if any."""
+    for index, line in enumerate(lines):
+        mark = next((mark for mark in "\t;," if mark in line), " ")
+        [first] = csv.reader([line], delimiter=mark, skipinitialspace=mark != " ")
+        first = [cell.strip() for cell in first]
+        if sum(bool(_NUMBER.fullmatch(cell)) for cell in first) > max(1, len(first) / 2):
+            rows = csv.reader(lines[:index], delimiter=mark, skipinitialspace=mark != " ")
+            above = ([cell.strip() for cell in row] for row in rows if len(row) == len(first))
+            return index, mark, first, max(above, key=lambda row: len(set(row) - {""}), default=[])
+    raise UserError(f"{path} has no rows of numbers. It needs a row per sample.")
+
+
 def _from_samples(path: str, amplifier: Amplifier) -> Any:
     """A plain samples × channels table. It is too long for the reader of other tables."""
     if not (amplifier.rate_hz and amplifier.unit):
         raise UserError(f"{path} is a table of samples, so set brain.amplifier's rate_hz and unit.")
     with reading(path) as stream:
         lines = stream.read(1 << 16).decode("utf-8-sig", "replace").splitlines()
-        skipped = next(n for n, line in enumerate(lines) if line.strip()[:1] not in ("", "%", "#"))
-        mark = next((mark for mark in "\t;," if mark in lines[skipped]), " ")
-        first = [cell.strip() for cell in next(csv.reader(lines[skipped:], delimiter=mark))]
-        headed = any(re.match(r"[^\d+.,-]", cell) for cell in first)
-        if not (headed or amplifier.channels):
+        skipped, mark, first, header = _layout(lines, path)
+        if not (header or amplifier.channels):
             raise UserError(f"{path} has no header. List its columns in brain.amplifier.channels.")
-        names = _named(first, amplifier, path)
+        names = _named(header or first, amplifier, path)
         keys = [
-            str(index) for index, name in enumerate(names) if name and "time" not in name.lower()
+            str(index)
+            for index, (name, cell) in enumerate(zip(names, first, strict=True))
+            if name and "time" not in name.lower() and _NUMBER.fullmatch(cell or "0")
         ]
-        comma = mark != "," and "," in "".join(lines[skipped + 1 :])
+        comma = mark != "," and "," in "".join(lines[skipped:])
         stream.seek(0)
         table = pyarrow.csv.read_csv(
             stream,
             pyarrow.csv.ReadOptions(
-                skip_rows=skipped + headed, column_names=list(map(str, range(len(names))))
+                skip_rows=skipped, column_names=list(map(str, range(len(names))))
             ),
             pyarrow.csv.ParseOptions(delimiter=mark),
             pyarrow.csv.ConvertOptions(

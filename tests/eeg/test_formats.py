@@ -33,7 +33,7 @@ def test_a_table_of_samples_needs_its_rate_and_unit(lab, style):
     rows = np.c_[raw.times, raw.get_data(units="uV").T, trigger].round(4).tolist()
     text = "\r\n".join(",".join(map(str, row)) for row in [names, *rows][style == "no header" :])
     text = (
-        "\ufeff% amplifier 2\n" + text.replace(",", ";").replace(".", ",")
+        "\ufeffsep=;\nAmplifier 2;;\n\n" + text.replace(",", ";").replace(".", ",")
         if style == "german"
         else text
     )
