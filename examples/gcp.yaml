@@ -56,7 +56,7 @@ head_start_ray_commands:
   - >-
     ulimit -n 65536; RAY_USAGE_STATS_REPORT_URL=disabled
     ray start --head --port=6379 --num-cpus=0 --dashboard-host=127.0.0.1 --disable-usage-stats
-    --ray-client-server-port=0 --autoscaling-config=~/ray_bootstrap_config.yaml
+    --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop
   - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats

@@ -32,7 +32,7 @@ head_start_ray_commands:
   - >-
     RAY_USAGE_STATS_REPORT_URL=disabled
     ray start --head --port=6379 --resources='{"TPU": 0}' --dashboard-host=127.0.0.1
-    --ray-client-server-port=0 --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
+    --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop
   - >-

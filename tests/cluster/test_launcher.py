@@ -96,6 +96,4 @@ def test_ray_up_submit_and_job_submit_run_a_study(tmp_path, checkpoints):
         }
         assert_same_tables(found, expected)
     assert "the latest run finished" in (tmp_path / "status.txt").read_text()
-    listening = (tmp_path / "listening.txt").read_text().split()
-    assert "127.0.0.1:8265" in listening
-    assert not [address for address in listening if address.endswith(":10001")], "Ray Client"
+    assert "127.0.0.1:8265" in (tmp_path / "listening.txt").read_text().split()
