@@ -76,6 +76,16 @@ def test_real_recordings_load_with_their_events(shared, name, event, count):
     assert Counter(any(a <= o.seconds <= b for a, b in spans) for o in onsets)[False] <= 1
 
 
+def test_an_xdf_file_with_a_gap_is_cleaned_stretch_by_stretch(lab, shared):
+    lab.write("words.csv", "word", *(lab.words * 5)[:175])
+    names = {"channels": ["Cz", "C3", "C4", "CP1", "CP2", "Pz", "P3", "P4"]}
+    lab.brain |= {"recordings": str(shared / "data/eeg/*.xdf"), "event": "*", "amplifier": names}
+    lab.cleaning["find_bad_channels"] = False  # its signal is random
+    epochs = lab.clean("clock_resets")
+    assert (epochs.info["sfreq"], epochs.ch_names) == (250, names["channels"])
+    assert 170 <= len(epochs) <= 175
+
+
 def test_real_logs_give_their_rows(shared):
     bids = _logged(Log(path=str(shared / "data/logs/bids_events.tsv")), ["*(240)"], "f")
     assert bids[0].seconds == 0.1015625
