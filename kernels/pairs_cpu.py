@@ -3,6 +3,8 @@
 import numpy as np
 from numba import njit, uint64
 
+from brainsweep.kernels.sorting import sort as sort
+
 
 @njit(nogil=True, cache=True)
 def pack(
@@ -20,11 +22,23 @@ def pack(
         start += items - 1 - i
 
 
-@njit(nogil=True, cache=True)
 def centred_ranks(
     keys: np.ndarray, shift: int, keep: np.ndarray | None, size: int, out: np.ndarray
 ) -> float:
     """Returns the sum of the squared ranks."""
+    bits = None if keep is None else np.packbits(keep, bitorder="little")  # which stay in the cache
+    return _centred_ranks(keys, shift, bits, size, out)
+
+
+@njit(nogil=True, inline="always")
+def _bit(bits: np.ndarray, at: np.uint64) -> np.int64:
+    return np.int64(bits[at >> uint64(3)] >> (at & uint64(7))) & 1
+
+
+@njit(nogil=True, cache=True)
+def _centred_ranks(
+    keys: np.ndarray, shift: int, keep: np.ndarray | None, size: int, out: np.ndarray
+) -> float:
     low = uint64((1 << shift) - 1)
     centre, below, tied, start = (size - 1) / 2, np.int64(0), 0.0, 0
     while start < len(keys):
@@ -33,15 +47,15 @@ def centred_ranks(
             stop += 1
         if stop == start + 1:
             pair = keys[start] & low
-            count = np.int64(1) if keep is None else np.int64(keep[pair])
+            count = np.int64(1) if keep is None else _bit(keep, pair)
             out[pair] = count * (below - centre)
         else:
             count = np.int64(0)
             for key in keys[start:stop]:
-                count += 1 if keep is None else np.int64(keep[key & low])
+                count += 1 if keep is None else _bit(keep, key & low)
             rank = below + (count - 1) / 2 - centre
             for key in keys[start:stop]:
-                out[key & low] = rank if keep is None else rank * keep[key & low]
+                out[key & low] = rank if keep is None else rank * _bit(keep, key & low)
             tied += float(count) ** 3 - count
         below += count
         start = stop

@@ -32,6 +32,10 @@ def pack(gram: Array, scale: Array, row: Array, steps: float, shift: int, keys: 
     _launch(f"pack_{gram.dtype.name}", (items - 1, items - 1), *arguments)
 
 
+def sort(keys: Array) -> None:
+    keys.sort()
+
+
 def centred_ranks(keys: Array, shift: int, keep: Array | None, size: int, out: Array) -> Array:
     kept = keys
     if keep is not None:

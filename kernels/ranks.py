@@ -27,9 +27,9 @@ class Subset:
         size = pair_count(int(present.sum()))
         if present.all():
             return cls(None, size)
-        xp = namespace(like)
-        mask = xp.asarray(present)
-        return cls((mask[:, None] & mask)[upper_triangle(len(mask), like)].view(np.uint8), size)
+        absent = np.zeros_like(present)
+        rows = [(present if has else absent)[item + 1 :] for item, has in enumerate(present)]
+        return cls(namespace(like).asarray(np.concatenate(rows).view(np.uint8)), size)
 
 
 def upper_triangle(items: int, like: Array) -> Array:
@@ -57,7 +57,7 @@ class SortedPairs:
         else:
             levels = ((source + 1.5) * steps + 0.5).astype(np.uint64) << np.uint64(self.shift)
             self.keys = levels | namespace(source).arange(pairs, dtype=np.uint64)
-        self.keys.sort()
+        pair_kernels(self.keys).sort(self.keys)
 
     def rank(self, subset: Subset, out: Array) -> Array:
         """Fill (pairs,) float32 with centred ranks, zero outside the subset; return their norm."""
