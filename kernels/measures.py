@@ -7,6 +7,7 @@ import numpy as np
 
 from brainsweep.kernels.arrays import Array, namespace, spread, to_host
 from brainsweep.kernels.ranks import SortedPairs, Subset, upper_triangle
+from brainsweep.kernels.ridge import Ridge
 from brainsweep.kernels.rsa import Brains, inner_products
 from brainsweep.kernels.rsm import Rsm
 
@@ -112,7 +113,11 @@ def encoding(brains: Brains, layers: Sequence[Array]) -> np.ndarray:
 def _leading(features: Array) -> Array:
     if features.shape[1] <= TARGETS:
         return features
-    values, vectors = namespace(features).linalg.eigh(features @ features.T)
+    eigh = namespace(features).linalg.eigh
+    if len(features) > features.shape[1]:
+        _, vectors = eigh(features.T @ features)
+        return features @ vectors[:, -TARGETS:]
+    values, vectors = eigh(features @ features.T)
     return vectors[:, -TARGETS:] * values[-TARGETS:].clip(0, None) ** 0.5
 
 
@@ -123,17 +128,10 @@ def _ridge_errors(features: Array, targets: list[Array], out: Array) -> np.ndarr
     """
     xp, deviation = namespace(features), features[~out].std(axis=0)
     scaled = (features - features[~out].mean(axis=0)) / (deviation + (deviation == 0))
-    train, test = scaled[~out], scaled[out]
-    power, basis = xp.linalg.eigh(train @ train.T)
-    penalties, bridge, errors = xp.asarray(PENALTIES)[:, None], test @ train.T @ basis, []
-    shrink = power / (power + penalties)  # (penalties, rows)
-    leverage = shrink @ (basis**2).T + 1 / len(train)
+    ridge, errors = Ridge(scaled[~out], xp.asarray(PENALTIES), 1 / int((~out).sum())), []
     for target in targets:
         centred = target - target[~out].mean(axis=0)
-        rotated = basis.T @ centred[~out]
-        misses = (centred[~out] - basis @ (shrink[..., None] * rotated)) / (1 - leverage[..., None])
-        best = penalties[int((misses**2).sum(axis=(1, 2)).argmin())]
-        predicted = bridge @ (rotated / (power + best)[:, None])
+        predicted = scaled[out] @ ridge.weights(centred[~out], together=True)
         errors.append([float((e**2).sum()) for e in (centred[out] - predicted, centred[out])])
     return np.array(errors)
 

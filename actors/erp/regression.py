@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from brainsweep.kernels.ridge import Ridge
+
 PENALTIES = np.logspace(-3, 3, 25)  # times a word's mean squared norm
 
 
@@ -37,16 +39,5 @@ def regress(
 def _ridge(x: np.ndarray, y: np.ndarray, free: np.ndarray, inverse: np.ndarray) -> np.ndarray:
     """(features, signals) weights, from what the free columns leave of x and y."""
     x, y = x - free @ (inverse @ x), y - free @ (inverse @ y)
-    if len(x) <= x.shape[1]:
-        values, vectors = np.linalg.eigh(x @ x.T)
-        scores = vectors * np.sqrt(values.clip(min=0))
-    else:
-        values, vectors = np.linalg.eigh(x.T @ x)
-        scores = x @ vectors
-    penalties = PENALTIES * (values.sum() / len(x) or 1)
-    shrink = 1 / (values + penalties[:, None])  # (penalties, components)
-    leverage = shrink @ (scores**2).T + (free * inverse.T).sum(axis=1)
-    residuals = y - scores @ (shrink[:, :, None] * (scores.T @ y))  # (penalties, rows, signals)
-    errors = residuals / (1 - leverage).clip(min=1e-12)[:, :, None]
-    best = (errors**2).sum(axis=1).argmin(axis=0)
-    return x.T @ (residuals[best, :, np.arange(len(best))].T / penalties[best])
+    penalties = PENALTIES * ((x**2).sum() / len(x) or 1)
+    return Ridge(x, penalties, (free * inverse.T).sum(axis=1)).weights(y)

@@ -1,0 +1,29 @@
+"""Ridge regression at many penalties from one decomposition, with exact leave-one-out errors."""
+
+from brainsweep.kernels.arrays import Array, namespace
+
+
+class Ridge:
+    """The caller has removed any unpenalised columns, such as the mean, from `x` and the targets.
+
+    `leverage` is what those columns give each row.
+    """
+
+    def __init__(self, x: Array, penalties: Array, leverage: Array | float) -> None:
+        self._x, self._penalties, eigh = x, penalties, namespace(x).linalg.eigh
+        if len(x) <= x.shape[1]:
+            power, vectors = eigh(x @ x.T)
+            self._scores = vectors * power.clip(0, None) ** 0.5
+        else:
+            power, vectors = eigh(x.T @ x)
+            self._scores = x @ vectors
+        self._shrink = 1 / (power + penalties[:, None])  # (penalties, components)
+        self._left = (1 - leverage - self._shrink @ (self._scores**2).T).clip(1e-12, None)
+
+    def weights(self, y: Array, *, together: bool = False) -> Array:
+        """(features, targets), at each target's best penalty, or at the best for all together."""
+        residuals = y - self._scores @ (self._shrink[:, :, None] * (self._scores.T @ y))
+        errors = ((residuals / self._left[:, :, None]) ** 2).sum(axis=1)  # (penalties, targets)
+        best = (errors.sum(axis=1, keepdims=True) if together else errors).argmin(axis=0)
+        chosen = residuals[best, :, namespace(y).arange(y.shape[1])]
+        return self._x.T @ (chosen.T / self._penalties[best])
