@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from brainsweep.actors.rsa_design import Design
+from brainsweep.actors.work import Arrays
 from brainsweep.kernels.agreement import mutual_scores, noise_ceilings, picture
 from brainsweep.kernels.arrays import Array, namespace, spread, to_host
 from brainsweep.kernels.controls import Controls
@@ -16,7 +17,6 @@ from brainsweep.kernels.ranks import upper_triangle
 from brainsweep.kernels.rsa import Brains
 from brainsweep.kernels.rsm import usable_rows
 
-Arrays = dict[str, np.ndarray]
 PICTURED_LAYERS = 4
 CUTS_MEMORY = 2 << 30  # more would save little, since each cut is ranked only once
 

@@ -7,14 +7,14 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from brainsweep.actors.analyses import Analyses, Arrays, States
+from brainsweep.actors.analyses import Analyses, States
 from brainsweep.actors.devices import free_unused, spare_memory, take_seat
 from brainsweep.actors.hidden_states import encoder_of, hidden_states
 from brainsweep.actors.models.linear import prepack
 from brainsweep.actors.models.loading import load_model, load_tokenizer
 from brainsweep.actors.rsa_design import Design
 from brainsweep.actors.self_check import check_rsa
-from brainsweep.actors.work import RsaUnit, Seat, Weights
+from brainsweep.actors.work import Arrays, RsaUnit, Seat, Weights
 from brainsweep.errors import UserError
 
 

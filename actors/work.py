@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Literal, Protocol
 
+import numpy as np
+
 from brainsweep.actors.decoding.settings import Generation
 from brainsweep.actors.lesions import Variant
 
+Arrays = dict[str, np.ndarray]  # an analysis's results, by name
 Device = Literal["cpu", "cuda"]
 Dtype = Literal["float32", "bfloat16"]
 

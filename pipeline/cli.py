@@ -132,7 +132,7 @@ def sheet(
     from brainsweep.pipeline.plan import Plan
     from brainsweep.pipeline.ratings.sheet import write_sheet
 
-    count = write_sheet(Plan(study, output), file)
+    count = write_sheet(Plan(study, output, with_brain=False), file)
     print(f"Wrote {file}, with {count} summaries. Give each rater a copy.")
     print("When they are filled, name them in ratings.sheets and run the study again.")
 

@@ -28,7 +28,9 @@ if TYPE_CHECKING:
 class Plan:
     """Making one loads no weights and writes nothing."""
 
-    def __init__(self, path: str | Path, output: str | Path | None = None) -> None:
+    def __init__(
+        self, path: str | Path, output: str | Path | None = None, *, with_brain: bool = True
+    ) -> None:
         self.study = study = load_study(path)
         self.store = Store(str(output or study.output))
         self.documents = read_documents(study.sweep, study.seed) if study.sweep else []
@@ -42,35 +44,46 @@ class Plan:
         self.rsa: RsaStage | None = None
         self.excluded: dict[str, str] = {}  # subjects, and why
         self.erp: ErpStage | None = None
-        if study.stimuli and study.brain:
+        if study.stimuli and study.brain and with_brain:
             words = read_words(study.stimuli)
-            responses = self._responses(words) if study.models or study.brain.recordings else None
+            if study.brain.recordings:
+                self.eeg = self._cleaning(words)
             if study.models:
-                self.rsa = RsaStage(study, self.cards, words, responses, self.store)
+                self.rsa = RsaStage(study, self.cards, words, self._responses(words), self.store)
             if study.erp:
                 self.erp = ErpStage(study, words, self.eeg, self.store)
 
+    def _cleaning(self, words: Words) -> "EegStage":
+        from brainsweep.pipeline.eeg.stage import EegStage  # MNE is slow
+
+        assert self.study.brain
+        files = subject_files(self.study.brain)
+        self.excluded = inattentive(self.study.brain.answers, files)
+        return EegStage(self.study, files, self.excluded, words, self.store)
+
     def _responses(self, words: Words) -> list[Response] | None:
         """None while recordings wait to be cleaned."""
-        study, brain = self.study, self.study.brain
-        assert brain and study.stimuli
+        brain = self.study.brain
+        assert brain
+        if self.eeg:
+            return self.eeg.responses()
         if brain.table:
-            responses = read_measures(brain, words, study.stimuli.word)
-            self.excluded = inattentive(brain.answers, [r.subject for r in responses])
-            return [r for r in responses if r.subject not in self.excluded]
-        from brainsweep.pipeline.eeg.stage import EegStage
-        from brainsweep.pipeline.readers.epochs import read_epochs, window_responses  # MNE is slow
+            measured = read_measures(brain, words)
+            self.excluded = inattentive(brain.answers, measured)
+            return [
+                Response.of(name, "measures", *own)
+                for name, own in measured.items()
+                if name not in self.excluded
+            ]
+        from brainsweep.pipeline.readers.epochs import window_responses
 
         files = subject_files(brain)
         self.excluded = inattentive(brain.answers, files)
-        if brain.recordings:
-            self.eeg = EegStage(study, files, self.excluded, words, self.store)
-            return self.eeg.responses()
         return [
             response
             for name, [path] in files.items()
             if name not in self.excluded
-            for response in window_responses(name, read_epochs(path), path, brain.windows, words)
+            for response in window_responses(name, path, brain.windows, words)
         ]
 
     def progress(self) -> list[Part]:
@@ -84,6 +97,8 @@ class Plan:
             if self.rsa and set(stages) != {"eeg"}:  # reading every epoch back takes a while
                 responses = self.eeg.responses()
                 self.rsa = RsaStage(self.study, self.cards, self.rsa.words, responses, self.store)
+        if self.eeg:
+            self.eeg.remember()
         jobs = [self.rsa.job() if self.rsa and "rsa" in stages else None]
         if "sweep" in stages:
             jobs += [sweep.job(lambda: executor.device) for sweep in self.sweeps]

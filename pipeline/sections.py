@@ -21,9 +21,12 @@ def located(path: str, info: ValidationInfo) -> str:
     return path if "://" in path else str(folder / Path(path).expanduser())
 
 
-def folder_or_name(name: str, info: ValidationInfo) -> str:
+def _folder_or_name(name: str, info: ValidationInfo) -> str:
     path = Path(located(name, info))
     return str(path.resolve()) if path.is_dir() or name.startswith((".", "/", "~")) else name
+
+
+FolderOrName = Annotated[str, Field(min_length=1), AfterValidator(_folder_or_name)]
 
 
 def _distinct(values: list[Any]) -> list[Any]:

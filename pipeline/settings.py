@@ -6,8 +6,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     Field,
-    ValidationInfo,
-    field_validator,
     model_validator,
 )
 
@@ -20,12 +18,12 @@ from brainsweep.pipeline.erp.settings import Erp
 from brainsweep.pipeline.sections import (
     SEVERAL,
     Count,
+    FolderOrName,
     Location,
     Positive,
     Section,
     Seed,
     about,
-    folder_or_name,
     unquoted,
 )
 
@@ -79,7 +77,7 @@ class Stimuli(Section):
 
 
 class Model(Section):
-    checkpoint: str = about("A name on the Hugging Face Hub, or a folder.")
+    checkpoint: FolderOrName = about("A name on the Hugging Face Hub, or a folder.")
     revision: str | None = about("A branch, tag or commit on the Hub.", None)
     dtype: Literal["float32", "bfloat16"] | None = about(
         "The precision. Without it, RSA uses float32, and the sweep keeps the default of the "
@@ -92,11 +90,6 @@ class Model(Section):
     )
     max_source_tokens: Count | None = about("Cut articles to this many tokens.", None)
     generation: dict[str, Any] = about("Generation settings to lay over the checkpoint's.", {})
-
-    @field_validator("checkpoint")
-    @classmethod
-    def _folder_or_name(cls, name: str, info: ValidationInfo) -> str:
-        return folder_or_name(name, info)
 
     @model_validator(mode="after")
     def _one_template(self) -> Self:

@@ -12,6 +12,7 @@ import uuid
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -69,12 +70,26 @@ class Store:
         )
 
     def read(self, name: str) -> bytes | None:
+        return self._fetch(name, self._files.cat_file)
+
+    def _fetch(self, name: str, get: Callable[[str], Result]) -> Result | None:
         try:
-            return self._files.cat_file(self.path(name))
+            return get(self.path(name))
         except (FileNotFoundError, NotADirectoryError):
             return None
         except Exception as error:  # each cloud's client has its own, as for missing credentials
             raise UserError(f"{self.location}/{name} cannot be read: {error}") from None
+
+    @contextmanager
+    def on_disk(self, name: str) -> Iterator[Path | None]:
+        """The file itself, or a passing copy of a remote one. None if there is no such file."""
+        if self.is_local:
+            yield path if (path := Path(self.path(name))).is_file() else None
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, name.rsplit("/", 1)[-1])
+            self._fetch(name, partial(self._files.get_file, lpath=str(path)))
+            yield path if path.is_file() else None
 
     def read_json(self, name: str) -> Any:
         try:
@@ -189,12 +204,12 @@ def _differences(before: Any, now: Any, place: str = "") -> Iterator[str]:
 @contextmanager
 def _replacing(target: Path) -> Iterator[IO[bytes]]:
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    unfinished = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        with partial.open("wb") as stream:
+        with unfinished.open("wb") as stream:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        partial.replace(target)
+        unfinished.replace(target)
     finally:
-        partial.unlink(missing_ok=True)
+        unfinished.unlink(missing_ok=True)

@@ -202,7 +202,5 @@ def _cut(
 def _as_fif(epochs: Any) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         epochs.save(Path(folder, "clean-epo.fif"), split_size="2GB")
-        first, *rest = Path(folder).iterdir()
-        if rest:
-            raise UserError("One subject's epochs are over 2 GB. Lower cleaning.rate_hz.")
-        return first.read_bytes()
+        [whole] = Path(folder).iterdir()  # `Session` refuses what would be split
+        return whole.read_bytes()

@@ -1,13 +1,12 @@
 """One subject's recordings, checked and joined to the words, but not yet loaded."""
 
-import hashlib
 from typing import Any
 
 import mne
 import numpy as np
 
 from brainsweep.errors import UserError
-from brainsweep.pipeline.digests import digest
+from brainsweep.pipeline.digests import digest, fingerprint
 from brainsweep.pipeline.eeg.alignment import align
 from brainsweep.pipeline.eeg.channels import arrange, indices, positions
 from brainsweep.pipeline.eeg.cleaning import Run, Subject
@@ -16,6 +15,8 @@ from brainsweep.pipeline.eeg.recordings import Recording, read_recording
 from brainsweep.pipeline.eeg.settings import Amplifier, Brain, Cleaning
 from brainsweep.pipeline.readers.epochs import window_channels, window_samples
 from brainsweep.pipeline.readers.stimuli import Words
+
+LARGEST_EPOCHS = 2.1e9  # bytes. One FIF file holds 2 GiB, with the metadata
 
 
 class Session:
@@ -44,13 +45,25 @@ class Session:
         for label, window in brain.windows.items():
             window_channels(info, window, f"{paths[0]}, window {label!r}")
             window_samples(times, window, f"With cleaning's start_ms and stop_ms, window {label!r}")
-        self.key: dict[str, Any] = {
-            "the recordings": digest(*(_digest(path) for r in recordings for path in r.files)),
-            "the channels": digest(info.ch_names, len(eeg), positions(info), self._bad),
-            "the amplifier": brain.amplifier and brain.amplifier.model_dump(),
-            "the onsets": digest(
-                [(paths.index(o.file), o.seconds) for o in self._onsets], self._items
-            ),
+        rate = cleaning.rate_hz or info["sfreq"]
+        size = 4 * len(self._items) * len(eeg) * (len(times) * rate / 1000 + 1)
+        if size > LARGEST_EPOCHS:
+            raise UserError(
+                f"The epochs of {name} would take {size / 1e9:.1f} GB, and the limit is "
+                f"{LARGEST_EPOCHS / 1e9:g}. Lower cleaning.rate_hz, or shorten the epochs with "
+                "cleaning.stop_ms."
+            )
+        self._files = [path for recording in recordings for path in recording.files]
+        self._channels = digest(info.ch_names, len(eeg), positions(info), self._bad)
+
+    def key(self) -> dict[str, Any]:
+        """What decides this subject's epochs, beside the settings. It reads every file whole."""
+        onsets = [(self._paths.index(onset.file), onset.seconds) for onset in self._onsets]
+        return {
+            "the recordings": digest(*(bytes(fingerprint(path)) for path in self._files)),
+            "the channels": self._channels,
+            "the amplifier": self._brain.amplifier and self._brain.amplifier.model_dump(),
+            "the onsets": digest(onsets, self._items),
         }
 
     def _read(self) -> list[Recording]:
@@ -102,8 +115,3 @@ class Session:
         return [
             f"{what} for {n:,} of {len(self._onsets):,} words." for what, n in counts.items() if n
         ]
-
-
-def _digest(path: Any) -> bytes:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").digest()

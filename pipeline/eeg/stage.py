@@ -1,18 +1,15 @@
 """Cleaning: each subject's recordings become a file of epochs, and a record of what was done."""
 
 import json
-import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
-from urllib.parse import quote
 
 from brainsweep.actors.jobs import Job
 from brainsweep.errors import UserError, suggestion
 from brainsweep.pipeline.digests import digest
+from brainsweep.pipeline.eeg.cleaned import CleanedWindows, file_of, is_intact
 from brainsweep.pipeline.eeg.session import Session
-from brainsweep.pipeline.readers.epochs import read_epochs, window_responses
 from brainsweep.pipeline.readers.responses import Response
 from brainsweep.pipeline.readers.stimuli import Words
 from brainsweep.pipeline.settings import Study
@@ -49,36 +46,21 @@ class EegStage:
         ]
         self._shared = {"version": VERSION, "seed": study.seed, "the words": digest(words.words)}
         self._shared["cleaning"] = study.cleaning.model_dump(exclude={"bad_channels"})
-        self.records: dict[Session, dict[str, Any]] = {}
-        self._responses: dict[Session, list[Response]] = {}
-        for session in self.sessions:
-            record = store.read_json(f"{self.stored_as(session)}.json")
-            if record and self._read(session, record):
-                self.records[session] = record
+        with ThreadPoolExecutor() as pool:  # hashing every file is most of a rerun
+            self._keys = dict(zip(self.sessions, pool.map(Session.key, self.sessions), strict=True))
+            found = zip(self.sessions, pool.map(self._stored_record, self.sessions), strict=True)
+            self.records = {session: record for session, record in found if record}
+        self._cleaned: dict[Session, CleanedWindows] = {}
+
+    def _key(self, session: Session) -> dict[str, Any]:
+        return self._shared | self._keys[session]
 
     def stored_as(self, session: Session) -> str:
-        return f"store/eeg/{digest(self._shared | session.key)}"
+        return f"store/eeg/{digest(self._key(session))}"
 
-    def _file(self, session: Session) -> str:
-        return f"cleaned/{quote(session.name, safe='')}-epo.fif"
-
-    def _read(self, session: Session, record: dict[str, Any]) -> bool:
-        """False if the file is damaged, or has been written again under other settings."""
-        data = self._store.read(self._file(session))
-        if not data or digest(data) != record["digest"]:
-            return False
-        with tempfile.TemporaryDirectory() as folder:  # MNE reads epochs from local files only
-            Path(folder, "own-epo.fif").write_bytes(data)
-            epochs = read_epochs(f"{folder}/own-epo.fif")
-        own = window_responses(
-            session.name, epochs, self._shown(session), self._windows, self._words
-        )
-        rejected = {int(item): why for item, why in record["rejected"].items()}
-        self._responses[session] = [replace(response, rejected=rejected) for response in own]
-        return True
-
-    def _shown(self, session: Session) -> str:
-        return f"{self._store.location}/{self._file(session)}"
+    def _stored_record(self, session: Session) -> dict[str, Any] | None:
+        record = self._store.read_json(f"{self.stored_as(session)}.json")
+        return record if record and is_intact(self._store, session.name, record) else None
 
     def progress(self) -> Part:
         cost = SECONDS_PER_BYTE * sum(session.nbytes for session in self.sessions)
@@ -95,7 +77,7 @@ class EegStage:
         if not missing:
             return None
         for session in missing:
-            self._store.explain_change(f"Cleaning of {session.name}", self._shared | session.key)
+            self._store.explain_change(f"Cleaning of {session.name}", self._key(session))
         return Job(
             "Cleaning",
             "brainsweep.pipeline.eeg.cleaning:Cleaner",
@@ -111,7 +93,7 @@ class EegStage:
     ) -> None:
         for session, (epochs, done) in zip(sessions, results, strict=True):
             record = json.dumps(done | {"digest": digest(epochs)})
-            self._store.write(self._file(session), epochs)
+            self._store.write(file_of(session.name), epochs)
             self._store.write(f"{self.stored_as(session)}.json", record.encode())
             self.records[session] = json.loads(record)
 
@@ -119,13 +101,16 @@ class EegStage:
         """None until every subject is clean."""
         if len(self.records) < len(self.sessions):
             return None
-        for session in self.sessions:
-            if not (session in self._responses or self._read(session, self.records[session])):
-                raise UserError(
-                    f"{self._shown(session)} was changed by another run. "
-                    "Run again when that has ended."
-                )
-        return [response for session in self.sessions for response in self._responses[session]]
+        for session in self.records.keys() - self._cleaned.keys():
+            self._cleaned[session] = CleanedWindows(
+                self._store, session.name, self.records[session], self._windows, self._words
+            )
+        return [r for session in self.sessions for r in self._cleaned[session].responses]
+
+    def remember(self) -> None:
+        """Spare later runs the reading of epochs that `responses` has done."""
+        for windows in self._cleaned.values():
+            windows.remember()
 
     def cleaned(self) -> Iterator[tuple[Session, dict[str, Any]]]:
         return ((s, self.records[s]) for s in self.sessions if s in self.records)

@@ -12,11 +12,11 @@ from brainsweep.pipeline.readers.frank import COMPONENTS
 from brainsweep.pipeline.sections import (
     SEVERAL,
     Count,
+    FolderOrName,
     Location,
     Positive,
     Section,
     about,
-    folder_or_name,
     unquoted,
 )
 
@@ -39,7 +39,6 @@ Variation = Annotated[str, BeforeValidator(_spelled)]
 Variations = Annotated[list[Variation], *SEVERAL]
 Whole = Annotated[int, Field(ge=0, strict=True), BeforeValidator(unquoted)]
 Runs = Annotated[Count, Field(le=10_000)]
-FolderOrName = Annotated[str, Field(min_length=1), AfterValidator(folder_or_name)]
 
 
 class Encoder(Section):

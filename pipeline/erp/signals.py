@@ -48,13 +48,9 @@ def read_auxiliary(erp: Erp, brain: Brain, words: Words) -> Columns:
 
 
 def _from_table(names: list[str], setting: str, brain: Brain, words: Words) -> Columns:
-    def values(subject: str, window: str, features: np.ndarray, *_: Any) -> tuple[str, np.ndarray]:
-        return subject, features
-
-    wanted = brain.model_copy(update={"measures": names})
-    by_subject = dict(read_measures(wanted, words, words.settings.word, setting, values))
+    by_subject = read_measures(brain.model_copy(update={"measures": names}), words, setting)
     without = inattentive(brain.answers, by_subject)
-    return _means(names, (own for name, own in by_subject.items() if name not in without))
+    return _means(names, (own.values for name, own in by_subject.items() if name not in without))
 
 
 def _from_epochs(brain: Brain, words: Words) -> Iterator[dict[str, Any]]:

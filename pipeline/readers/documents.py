@@ -7,6 +7,8 @@ from brainsweep.pipeline.digests import digest
 from brainsweep.pipeline.readers.table import Table, matching_files
 from brainsweep.pipeline.settings import Sweep
 
+MOST_DOCUMENTS = 500_000  # the driver holds every summary's scores
+
 
 @dataclass(frozen=True)
 class Document:
@@ -38,4 +40,9 @@ def read_documents(sweep: Sweep, seed: int) -> list[Document]:
                 )
             except UnicodeEncodeError:
                 raise UserError(f"{table.at(row)} holds half of an escaped character.") from None
+    if (count := min(len(documents), sweep.limit or len(documents))) > MOST_DOCUMENTS:
+        raise UserError(
+            f"The sweep would take {count:,} documents, and the limit is {MOST_DOCUMENTS:,}. "
+            "Take a sample with sweep.limit."
+        )
     return sorted(documents.values(), key=lambda d: digest([seed, d.digest]))[: sweep.limit]

@@ -1,5 +1,7 @@
 """Responses from cleaned MNE epochs: each window's channels and samples, joined to the words."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import mne
@@ -8,32 +10,56 @@ import numpy as np
 from brainsweep.errors import UserError
 from brainsweep.pipeline.eeg.channels import indices, seen_from_above
 from brainsweep.pipeline.eeg.settings import Window
-from brainsweep.pipeline.readers.responses import Layout, Response
+from brainsweep.pipeline.readers.responses import Layout, Response, absences
 from brainsweep.pipeline.readers.stimuli import Words
 
+EPOCHS_AT_ONCE = 64  # MNE holds them in float64
 
-def read_epochs(path: str) -> Any:
+
+@contextmanager
+def _reading(path: str) -> Iterator[None]:
     try:
-        return mne.read_epochs(path, verbose="error")
+        yield
     except Exception as error:  # MNE raises many kinds on a damaged file
         raise UserError(f"{path} cannot be read as MNE epochs: {error}") from None
 
 
+def read_epochs(path: str, *, preload: bool = True) -> Any:
+    with _reading(path):
+        epochs = mne.read_epochs(path, preload=preload, verbose="error")
+        epochs.get_data(item=slice(-1, None), verbose="error")  # fails if the file is cut short
+        return epochs
+
+
 def window_responses(
-    subject: str, epochs: Any, path: str, windows: dict[str, Window], words: Words
+    subject: str,
+    path: str,
+    windows: dict[str, Window],
+    words: Words,
+    rejected: dict[int, str] | None = None,
+    shown: str | None = None,
 ) -> list[Response]:
-    items, data = epoch_items(epochs, words, path), epochs.get_data(copy=False)
-    recorded, responses = np.isin(np.arange(len(words)), items), []
-    places = seen_from_above(epochs.info)
+    """`rejected` says why items have no epoch, and `shown` is the file's name in messages."""
+    epochs, shown = read_epochs(path, preload=False), shown or path
+    items, cuts = epoch_items(epochs, words, shown), {}
     for name, window in windows.items():
-        where = f"{path}, window {name!r}"
+        where = f"{shown}, window {name!r}"
         channels = window_channels(epochs.info, window, where)
         samples = window_samples(epochs.times, window, where)
-        part, names = data[:, channels, samples], [epochs.ch_names[index] for index in channels]
+        shape = (len(words), len(channels), samples.stop - samples.start)
+        cuts[name] = channels, samples, np.full(shape, np.nan, dtype=np.float32)
+    for start in range(0, len(items), EPOCHS_AT_ONCE):
+        some = slice(start, start + EPOCHS_AT_ONCE)
+        with _reading(shown):
+            data = epochs.get_data(item=some, verbose="error")
+        for channels, samples, values in cuts.values():
+            values[items[some]] = data[:, channels, samples]
+    absent = absences(np.isin(np.arange(len(words)), items), rejected or {})
+    places, responses = seen_from_above(epochs.info), []
+    for name, (channels, samples, values) in cuts.items():
+        names = [epochs.ch_names[index] for index in channels]
         layout = Layout(names, places[channels], (epochs.times[samples] * 1000).round(3))
-        features = np.full((len(words), part[0].size), np.nan, dtype=np.float32)
-        features[items] = part.reshape(len(items), -1)
-        responses.append(Response(subject, name, features, recorded, layout=layout))
+        responses.append(Response.of(subject, name, values.reshape(len(words), -1), absent, layout))
     return responses
 
 

@@ -1,26 +1,26 @@
-"""Responses from a table of measures, such as ERP amplitudes."""
+"""Each subject's values from a table of measures, such as ERP amplitudes."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from brainsweep.errors import UserError
 from brainsweep.pipeline.eeg.settings import Brain
-from brainsweep.pipeline.readers.responses import Response
+from brainsweep.pipeline.readers.responses import absences
 from brainsweep.pipeline.readers.stimuli import Words
 from brainsweep.pipeline.readers.table import Table, natural
 
 
+class Measured(NamedTuple):
+    values: np.ndarray  # (words, measures); NaN where the subject has none
+    absent: dict[int, str]  # the items with no value at all, and why
+
+
 def read_measures(
-    brain: Brain,
-    words: Words,
-    word_column: str,
-    setting: str = "brain.measures",
-    make: Callable[..., Any] = Response,
-) -> list[Any]:
-    """For each subject, what `make` makes of the fields of a `Response`."""
+    brain: Brain, words: Words, setting: str = "brain.measures"
+) -> dict[str, Measured]:
+    """By subject. `setting` is where the measures were named."""
     assert brain.table and brain.measures
     wanted = [*brain.measures, *(brain.keys or ()), brain.subject, brain.exclude]
     table = Table.single(brain.table, "brain.table", wanted)
@@ -34,10 +34,10 @@ def read_measures(
     for row in range(len(table)):
         rows_of[subjects[row] if subjects else "all"].append(row)
     items = _by_keys(table, words, brain.keys) if brain.keys else _by_order(table, words, rows_of)
-    if word_column in table:
+    if (word_column := words.settings.word) in table:
         for row, word in enumerate(table.texts(word_column, "stimuli.word", blanks=True)):
             words.confirm(items[row], word or words.words[items[row]], table.at(row))
-    responses, why = [], f"marked in {brain.exclude}"
+    measured, why = {}, f"marked in {brain.exclude}"
     for subject in sorted(rows_of, key=natural):
         features, first = np.full((len(words), values.shape[1]), np.nan), dict[int, int]()
         for row in rows_of[subject]:
@@ -48,9 +48,8 @@ def read_measures(
                 )
             features[items[row]] = values[row]
         rejected = {items[row]: why for row in rows_of[subject] if excluded[row]}
-        recorded = ~np.isnan(features).all(axis=1)
-        responses.append(make(subject, "measures", features, recorded, rejected))
-    return responses
+        measured[subject] = Measured(features, absences(~np.isnan(features).all(axis=1), rejected))
+    return measured
 
 
 def _by_order(table: Table, words: Words, rows_of: dict[str, list[int]]) -> np.ndarray:

@@ -8,7 +8,9 @@ import numpy as np
 from brainsweep.actors.rsa_design import Cut, Design
 from brainsweep.errors import UserError
 from brainsweep.kernels.confounds import Confounds
+from brainsweep.kernels.ranks import MAX_ITEMS
 from brainsweep.kernels.rsm import Geometry
+from brainsweep.pipeline.checkpoints import ModelCard
 from brainsweep.pipeline.readers.responses import Response
 from brainsweep.pipeline.readers.stimuli import Words
 from brainsweep.pipeline.settings import Study
@@ -37,6 +39,20 @@ def design_of(study: Study, words: Words, cuts: dict[str, Labelled]) -> Design:
         rsa.preceding_words,
         study.seed,
     )
+
+
+def refuse_too_many_tokens(words: Words, card: ModelCard) -> None:
+    if sum(len(word.encode()) + 1 for word in words.words) <= MAX_ITEMS:
+        return  # a token holds at least a byte, and this spares the slow imports
+    from brainsweep.actors.models.loading import load_tokenizer
+    from brainsweep.actors.passages import tokenized
+
+    passages = tokenized(load_tokenizer(card.checkpoint), words.passages)
+    if (count := sum(len(passage.inner) for passage in passages)) > MAX_ITEMS:
+        raise UserError(
+            f"models.{card.name} reads the stimuli as {count:,} tokens, and RSA takes at most "
+            f"{MAX_ITEMS:,} items. Set rsa.unit to word, or take fewer passages."
+        )
 
 
 def _numbered(labels: Any) -> np.ndarray:

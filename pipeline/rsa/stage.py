@@ -9,21 +9,20 @@ import numpy as np
 
 from brainsweep.actors.jobs import Job
 from brainsweep.actors.rsa_design import SAMPLE
-from brainsweep.actors.work import RsaUnit, Weights
+from brainsweep.actors.work import Arrays, RsaUnit, Weights
 from brainsweep.errors import UserError
 from brainsweep.kernels.ranks import pair_count
 from brainsweep.pipeline.checkpoints import ModelCard
 from brainsweep.pipeline.digests import digest
 from brainsweep.pipeline.readers.responses import Response
 from brainsweep.pipeline.readers.stimuli import Words
-from brainsweep.pipeline.rsa.design import cuts_of, design_of
+from brainsweep.pipeline.rsa.design import cuts_of, design_of, refuse_too_many_tokens
 from brainsweep.pipeline.settings import Study
 from brainsweep.pipeline.stages import Part
 from brainsweep.pipeline.store import Store
 
 VERSION = 2
 LARGEST_EXPORT = 4 << 30
-Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,18 +58,22 @@ class RsaStage:
         self._shared = {
             "version": VERSION,
             "the words": digest(words.passages),
-            "the brain data": digest(*(response.features for response in self.responses)),
+            "the brain data": digest(*(response.fingerprint for response in self.responses)),
             "the number of windows": design.windows,
             "the confounds": digest(*confounds.values()),
             "rsa": asdict(design.geometry),
         }
         self.tasks = list(self._tasks())
         self._stored = {task.file: store.read_arrays(task.file) for task in self.tasks}
+        unread = {t.model for t in self.tasks if t.unit.by_token and self._stored[t.file] is None}
+        for card in cards.values():
+            if card.name in unread:
+                refuse_too_many_tokens(words, card)
 
     def _tasks(self) -> Iterator[Task]:
-        rsa, inner = self._study.rsa, ~self.words.ends_sentence
+        rsa, inner = self._study.rsa, set(np.flatnonzero(~self.words.ends_sentence).tolist())
         further = ["null", "no_later_word", "model", *self.cuts]
-        if all((response.usable & inner).sum() >= 3 for response in self.responses):
+        if all(len(inner - response.left_out.keys()) >= 3 for response in self.responses):
             further.append("no_sentence_ends")
         for card in self.cards.values():
             for name, weights in self._weights(card).items():
@@ -190,7 +193,7 @@ class RsaStage:
         return Job(
             "RSA",
             "brainsweep.actors.rsa_worker:RsaWorker",
-            (self.design, [response.features for response in self.responses]),
+            (self.design, [response.features() for response in self.responses]),
             sorted(missing, key=lambda unit: -sum(map(self._seconds, missing[unit]))),
             deliver,
             self._memory(),
@@ -203,14 +206,14 @@ class RsaStage:
         items, cards = len(self.words), self.cards.values()
         states = [4 * (card.depth + 1) * items * card.width for card in cards]
         model = 4 * max(card.parameters for card in cards) + max(3 * max(states), sum(states))
-        brains = 2 * sum(response.features.nbytes for response in self.responses)
+        brains = 2 * sum(response.nbytes for response in self.responses)
         null = 8 * len(self.windows) * min(items, SAMPLE) ** 2
         return (1 << 30) + brains + model + null + pair_count(items) * 96
 
     def left_out(self) -> Iterator[dict[str, Any]]:
         for response in self.responses:
             where = {"stage": "rsa", "subject": response.subject, "window": response.window}
-            for item, reason in response.left_out().items():
+            for item, reason in response.left_out.items():
                 yield where | {"item": item, "word": self.words.words[item], "reason": reason}
         for _, found in islice(self.results("passage"), 1):
             plain, partial = (np.isnan(found[m][0]).all(axis=1) for m in ("score", "partial_score"))

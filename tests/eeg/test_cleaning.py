@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import mne
 import numpy as np
 import pytest
@@ -7,8 +9,11 @@ from studies import assert_same_tables
 from brainsweep import UserError
 from brainsweep.pipeline.demo.simulation import CHANNELS, simulate
 from brainsweep.pipeline.eeg import artefacts
+from brainsweep.pipeline.eeg.channels import standard_positions
 from brainsweep.pipeline.eeg.cleaning import Cleaner
 from brainsweep.pipeline.plan import Plan
+
+LATER = {"early": {"start_ms": 300, "stop_ms": 500}}
 
 
 def assert_same_data(found, expected):
@@ -90,6 +95,26 @@ def test_a_simulated_subject_loses_its_artefacts_and_keeps_its_response(lab):
     assert quality(made, lab.clean())[0] < 0.05
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_saccades_are_removed_without_an_eog_channel(lab, seed):
+    rng = np.random.default_rng(seed)
+    lab.write("words.csv", "word", *lab.words * 5)
+    made = simulate(rng.standard_normal((200, 64)), [lab.words * 5], 0.7, rng)
+    # Each eye is a dipole that turns sideways, and the gaze rests for about half a second.
+    rays = standard_positions(CHANNELS)[:, None] - [[-0.03, 0.07, -0.04], [0.03, 0.07, -0.04]]
+    field = (rays[..., 0] / np.linalg.norm(rays, axis=2) ** 3).sum(axis=1, keepdims=True)
+    field[np.isin(CHANNELS, made.bad)] = 0
+    fixation = np.cumsum(rng.random(made.raw.n_times) < 2 / 250)
+    gaze = rng.laplace(0, 25e-6, fixation[-1] + 1)[fixation][None]
+    made.raw._data += (field := field / abs(field).max()) @ gaze
+    lab.save(made.raw)
+    lab.cleaning.clear()
+    epochs = lab.clean()
+    [removed] = lab.tables["eeg"]["removed"].to_pylist()
+    assert sorted(removed) == ["blink", "eye movement", "muscle", "muscle"]
+    assert min(quality(replace(made, blinks=(field, gaze)), epochs)) > 0.9
+
+
 def test_real_eeg_runs_to_rsa_and_loses_its_blinks(lab, shared):
     lab.write("words.csv", "word", *lab.words * 2)
     lab.brain |= {"recordings": str(shared / "data/eeg/eeglab_data.set"), "event": "square"}
@@ -121,6 +146,7 @@ def test_channels_are_matched_to_the_montage_and_the_report_shows_how(lab):
         ([*CHANNELS, "T3"], {}, "T7 and T3 are both T7"),
         (CHANNELS, {"reference": ["M1"]}, "cleaning.reference needs M1"),
         (CHANNELS, {"bad_channels": {"s01": ["Cz"]}}, "Did you mean 's1'"),
+        (CHANNELS, {"rate_hz": 300_000}, "would take 2.3 GB, and the limit is 2.1"),
         (CHANNELS, {"stop_ms": 800}, "window 'full' runs from 0 to 1500 ms"),
     ],
 )
@@ -168,3 +194,28 @@ def test_only_changed_or_damaged_subjects_are_cleaned_again(lab, monkeypatch, ca
         "Cleaning of s2 is computed anew, because the channels changed" in capsys.readouterr().err
     )
     assert mne.read_epochs(lab.output / "cleaned/s1-epo.fif").metadata["word"].tolist() == lab.words
+
+
+def test_a_rerun_reads_the_epochs_only_for_new_work(lab, monkeypatch):
+    raw = raw_of(lab.onsets)
+    raw.annotations.append(lab.onsets[7] + 0.5, 0.2, "BAD_move")
+    lab.save(raw)
+    first, read, seen = lab.run(), mne.read_epochs, []
+    monkeypatch.setattr(mne, "read_epochs", lambda p, **kw: seen.append(p) or read(p, **kw))
+    assert_same_tables(lab.run(), first)
+    assert not seen
+    for change in ({"rsa": {"distance": "correlation"}}, {"brain": lab.brain | {"windows": LATER}}):
+        lab.settings |= change
+        found, count = lab.run(), len(seen)
+        assert_same_tables(found, lab.run(output=lab.folder / f"fresh{count}"))
+        assert count in (1, 3)
+
+
+def test_epochs_that_another_run_replaces_are_not_taken(lab):
+    lab.save(raw_of(lab.onsets))
+    lab.run()
+    [response, *_] = Plan(lab.path).rsa.responses
+    lab.cleaning["highpass_hz"] = 1
+    lab.clean()
+    with pytest.raises(UserError, match="changed by another run"):
+        response.features()

@@ -134,9 +134,9 @@ def test_frank_et_als_file_gives_stimuli_means_and_single_trials(study):
     study.settings["brain"] = {"table": "stimuli_erp.mat", "measures": ["N400", "P600"]}
     stage = Plan(study.path).rsa
     assert stage.words.passages == sentences
-    assert stage.responses[0].features[2] == pytest.approx(
+    assert stage.responses[0].features()[2] == pytest.approx(
         erp[1][0, [0, 1, 3]].mean(axis=0)[[2, 4]]
     )
     study.settings["brain"]["subject"] = "subject"
     third = Plan(study.path).rsa.responses[2]
-    assert (list(third.left_out()), third.features[3, 0]) == ([2], erp[1][1, 2, 2])
+    assert (list(third.left_out), third.features()[3, 0]) == ([2], erp[1][1, 2, 2])

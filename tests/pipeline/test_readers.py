@@ -114,7 +114,7 @@ def test_a_doubtful_file_is_refused_with_its_cause(saved, data, message):
 def measures(saved, rows, **settings):
     words = read_words(Stimuli(path=saved("pos,word\n1,a\n2,b\n3,c\n4,d\n", "words.csv")))
     brain = Brain(table=saved(delimited(rows)), measures=["x", "y"], **settings)
-    return {r.subject: r.features for r in read_measures(brain, words, "word")}
+    return {name: own.values for name, own in read_measures(brain, words).items()}
 
 
 def test_shuffled_rows_keep_their_subjects_and_words(saved):
@@ -152,3 +152,11 @@ def test_articles_may_span_lines_and_limit_takes_the_start_of_one_order(saved):
     assert sorted([d.id, d.article, d.reference] for d in everything) == sorted(rows)
     assert read_documents(Sweep(data=path, limit=5), seed=0) == everything[:5]
     assert read_documents(Sweep(data=path), seed=1) != everything
+
+
+def test_the_limit_on_documents_counts_those_that_are_taken(saved, monkeypatch):
+    monkeypatch.setattr("brainsweep.pipeline.readers.documents.MOST_DOCUMENTS", 2)
+    path = saved("article,reference\na,b\nc,d\ne,f\n")
+    assert len(read_documents(Sweep(data=path, limit=2), seed=0)) == 2
+    with pytest.raises(UserError, match=r"would take 3 documents.*sweep\.limit"):
+        read_documents(Sweep(data=path), seed=0)

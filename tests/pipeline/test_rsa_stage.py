@@ -117,6 +117,28 @@ def test_epochs_that_do_not_fit_are_refused(study, eeg, options, message):
         Plan(study.path)
 
 
+def test_epochs_are_read_in_pieces_as_mne_reads_them_whole(study, eeg, monkeypatch):
+    monkeypatch.setattr("brainsweep.pipeline.readers.epochs.EPOCHS_AT_ONCE", 7)
+    info, path = mne.create_info(CHANNELS, 250, "eeg"), study.folder / "s1-epo.fif"
+    epochs = mne.EpochsArray(eeg[0], info, tmin=-0.2, baseline=(None, 0)).drop([9])
+    epochs.set_eeg_reference(projection=True).save(path)
+    features = Plan(study.path).rsa.responses[0].features()
+    expected = mne.read_epochs(path).get_data()[..., 50:425].reshape(39, -1)
+    np.testing.assert_array_equal(np.delete(features, 9, axis=0), expected.astype("f4"))
+    path.write_bytes(path.read_bytes()[:-500_000])
+    with pytest.raises(UserError, match="cannot be read as MNE epochs"):
+        Plan(study.path)
+
+
+def test_too_many_tokens_are_refused_before_any_work(study, monkeypatch):
+    monkeypatch.setattr("brainsweep.pipeline.rsa.design.MAX_ITEMS", 79)
+    study.write("words.csv", "word", *(f"{word}!" for word in study.words))
+    Plan(study.path)
+    study.settings["rsa"] = {"unit": "token"}
+    with pytest.raises(UserError, match=r"models\.m reads the stimuli as 80 tokens"):
+        Plan(study.path)
+
+
 def test_changed_brain_data_is_computed_anew_and_the_log_says_why(study, capsys):
     first = study.without("sweep").run(only="rsa")["rsa"]
     study.settings["brain"]["measures"] = ["a", "b"]
