@@ -18,7 +18,8 @@ from brainsweep.kernels.rsa import Brains
 from brainsweep.kernels.rsm import usable_rows
 
 PICTURED_LAYERS = 4
-CUTS_MEMORY = 2 << 30  # more would save little, since each cut is ranked only once
+ALONE, KEPT = 0.8, 1 / 3  # of the free memory for ranks: if nothing else needs any, and if it does
+CUTS_MEMORY = 3 << 30  # more would save little, since each cut is ranked only once
 
 
 class States(NamedTuple):
@@ -49,19 +50,24 @@ class Analyses:
             return self._by_cut(name, *models)
         return getattr(self, name)(*models)
 
-    def _brains(self, responses: Sequence[Array], words: np.ndarray | None = None) -> Brains:
-        return Brains(responses, words, self._memory() // 3, geometry=self._design.geometry)
+    def _brains(
+        self, responses: Sequence[Array], items: np.ndarray | None = None, share: float = KEPT
+    ) -> Brains:
+        return Brains(responses, items, int(self._memory() * share), geometry=self._design.geometry)
+
+    def _of_words(self, words: np.ndarray, share: float = KEPT) -> Brains:
+        responses, (rows, items) = self._responses, np.unique(words, return_inverse=True)
+        if len(rows) < len(self._like):
+            responses = [response[namespace(self._like).asarray(rows)] for response in responses]
+        return self._brains(responses, items, share)
 
     def _prepared(self, words: np.ndarray) -> tuple[Brains, Controls]:
         """The last are kept, with their ranks, for the next analysis of the same items."""
         if self._kept is None or not np.array_equal(self._kept[0], words):
-            self._kept, (rows, items) = None, np.unique(words, return_inverse=True)
-            responses, xp = self._responses, namespace(self._like)
-            if len(rows) < len(self._like):
-                responses = [response[xp.asarray(rows)] for response in responses]
+            self._kept = None
             blocks = np.unique(self._design.blocks[words], return_inverse=True)[1]
             controls = Controls(self._design.confounds.at(words), blocks, self._like)
-            self._kept = words, self._brains(responses, items), controls
+            self._kept = words, self._of_words(words), controls
         return self._kept[1:]
 
     def _controlled(self, states: States) -> Arrays:
@@ -73,12 +79,17 @@ class Analyses:
 
     def passage(self, states: States) -> Arrays:
         """The plain score is of every word, however large the study."""
+        if self._sample.all():
+            return self._controlled(states)
+        scores, counts = self._of_every_word(states)  # first, so that the sample's ranks are kept
         found = self._controlled(states)
-        if not self._sample.all():
-            brains = self._prepared(states.words)[0]
-            found["score"][0] = brains.scores(states.layers)
-            found["n_items"] = np.sum(brains.present, axis=1)
-        return found
+        found["score"][0] = scores
+        return found | {"n_items": counts}
+
+    def _of_every_word(self, states: States) -> tuple[np.ndarray, np.ndarray]:
+        self._kept = None
+        brains = self._of_words(states.words, ALONE)
+        return brains.scores(states.layers), np.sum(brains.present, axis=1)
 
     no_later_word = _controlled  # which differs in its states alone
 
@@ -135,9 +146,11 @@ class Analyses:
         count, words = self._design.windows, np.flatnonzero(self._sample)
         brains = self._prepared(words)[0]
         confounds = self._confound_scores(brains, words)
-        starts = range(0, len(self._responses), count)
-        between = [mutual_scores(brains, range(first, first + count)) for first in starts]
-        windows = (self._brains(brains.responses[window::count]) for window in range(count))
+        everyone = range(len(self._responses))
+        between = [
+            mutual_scores(brains.only(range(first, first + count))) for first in everyone[::count]
+        ]
+        windows = (brains.only(everyone[window::count]) for window in range(count))
         bounds, pictures = zip(*map(noise_ceilings, windows), strict=True)
         return {
             "confounds": confounds,  # (responses, confounds)

@@ -1,7 +1,5 @@
 """How brains agree with each other: noise ceilings, windows, and pictures of their ranks."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from brainsweep.kernels.arrays import namespace, spread, to_host
@@ -39,13 +37,16 @@ def noise_ceilings(brains: Brains) -> tuple[np.ndarray, np.ndarray]:
     return bounds, picture(everyone, brains.count)
 
 
-def mutual_scores(brains: Brains, members: Sequence[int]) -> np.ndarray:
-    """(members, members): rho between those brains, among the items that all of them have."""
-    subset = Subset.of(np.all([brains.present[index] for index in members], axis=0), brains.like)
-    ranks = namespace(brains.like).empty((len(members), brains.pairs), dtype=np.float32)
-    norms = to_host(rank_all(spread(brains.sort_brain, members, brains.like), subset, ranks))
+def mutual_scores(brains: Brains) -> np.ndarray:
+    """(brains, brains): rho among the items that all of them have."""
+    count, (group, *_) = len(brains.responses), next(brains.turns())
+    ranks, norms = group.ranks, group.norms
+    if len(group.members) < count:
+        subset = Subset.of(np.all(brains.present, axis=0), brains.like)
+        ranks = namespace(brains.like).empty((count, brains.pairs), dtype=np.float32)
+        norms = rank_all(spread(brains.sort_brain, range(count), brains.like), subset, ranks)
     with np.errstate(invalid="ignore"):
-        return to_host(inner_products(ranks, ranks)) / np.outer(norms, norms)
+        return to_host(inner_products(ranks, ranks)) / to_host(norms[:, None] * norms)
 
 
 def picture(order: SortedPairs, items: int) -> np.ndarray:

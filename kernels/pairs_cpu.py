@@ -3,7 +3,11 @@
 import numpy as np
 from numba import njit, uint64
 
+from brainsweep.kernels.simd import prefetch
 from brainsweep.kernels.sorting import sort as sort
+
+LINE = 16  # float32 values in a cache line
+STRIDE = 16
 
 
 @njit(nogil=True, cache=True)
@@ -66,13 +70,28 @@ def _centred_ranks(
 def gather_permuted(
     matrices: np.ndarray, orders: np.ndarray, first: int, last: int, out: np.ndarray
 ) -> None:
-    """out[g, p] = rows first to last of the triangle of matrices[g], with items in orders[p]."""
+    """out[g, p] = rows first to last of the triangle of matrices[g], with items in orders[p].
+
+    Each row comes from main memory, so the next order's row is fetched while one is gathered.
+    """
+    items = orders.shape[1]
     for g in range(len(matrices)):
-        for p in range(len(orders)):
-            start = 0
-            for i in range(first, last):
+        start = 0
+        for i in range(first, last):
+            count = items - 1 - i
+            whole = count - count % STRIDE
+            ahead = items * STRIDE // max(whole, STRIDE) + 1  # of the next row, for each stride
+            for p in range(len(orders)):
                 values, others = matrices[g, orders[p, i]], orders[p, i + 1 :]
-                target = out[g, p, start:]
-                for j in range(len(others)):
+                following = matrices[g, orders[min(p + 1, len(orders) - 1), i]]
+                target, fetched, due = out[g, p, start:], 0, 0
+                for j in range(0, whole, STRIDE):
+                    due = min(items, due + ahead)
+                    while fetched < due:
+                        prefetch(following, fetched)
+                        fetched += LINE
+                    for k in range(STRIDE):
+                        target[uint64(j + k)] = values[uint64(others[uint64(j + k)])]
+                for j in range(whole, count):
                     target[j] = values[uint64(others[j])]
-                start += len(others)
+            start += count

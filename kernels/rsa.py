@@ -55,7 +55,7 @@ class Brains:
         self.pairs = pair_count(self.count)
         self._brains_at_once = max(1, memory // 2 // (4 * self.pairs))
         self._layers_at_once = min(LAYERS_AT_ONCE, max(1, memory // 2 // (16 * self.pairs)))
-        self._kept: list[Ranked] | None = None
+        self._kept: list[Ranked] = []
 
     def scores(self, layers: Sequence[Array | Rsm]) -> np.ndarray:
         """(brains, layers) float64. NaN where all of an RSM's similarities are equal."""
@@ -71,14 +71,29 @@ class Brains:
         """Some brains, and some layers ranked among their pairs, until all have met."""
         xp = namespace(self.like)
         ranks = xp.empty((min(self._layers_at_once, len(layers)), self.pairs), dtype=np.float32)
+        starts, orders = range(0, len(layers), self._layers_at_once), list[SortedPairs]()
         for groups in self.turns():
-            for start in range(0, len(layers), self._layers_at_once):
+            for start in starts:
                 block = list(range(start, min(start + self._layers_at_once, len(layers))))
-                orders = spread(lambda i: self.sort_layer(layers[i], i), block, self.like)
+                orders = orders or spread(lambda i: self.sort_layer(layers[i], i), block, self.like)
                 for group in groups:
                     norms = rank_all(orders, group.subset, ranks)
                     yield group, Ranked(block, group.subset, ranks[: len(block)], norms)
-                del orders
+                if len(starts) > 1:  # a lone block stays sorted for every turn
+                    orders.clear()
+
+    def only(self, members: Sequence[int]) -> "Brains":
+        """Those brains, with any ranks that are kept of them."""
+        responses = [self.responses[index] for index in members]
+        part = Brains(responses, self.items, self.memory, geometry=self.geometry, order=self._order)
+        for group in self._kept:
+            if rows := [at for at, index in enumerate(group.members) if index in members]:
+                own = [members.index(group.members[at]) for at in rows]
+                chosen = namespace(self.like).asarray(rows)
+                part._kept.append(
+                    Ranked(own, group.subset, group.ranks[chosen], group.norms[chosen])
+                )
+        return part
 
     def sort_brain(self, index: int) -> SortedPairs:
         return self._order(self.geometry.rsm(self.responses[index], self.usable[index], self.items))

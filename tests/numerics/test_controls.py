@@ -163,7 +163,7 @@ def test_ceilings_and_rank_measures_are_rsatoolboxs(placed):
         expected = rsatoolbox.rdm.compare(rdms, models, method)
         np.testing.assert_allclose(MEASURES[name](ours, placed(layers)), expected, atol=1e-6)
     expected = rsatoolbox.rdm.compare(rdms, rdms, "spearman")
-    np.testing.assert_allclose(mutual_scores(ours, [0, 1, 2]), expected, atol=1e-6)
+    np.testing.assert_allclose(mutual_scores(ours), expected, atol=1e-6)
 
 
 def test_ceilings_pool_the_subjects_that_have_each_pair(placed):
@@ -199,3 +199,19 @@ def test_tau_a_cka_and_encoding_with_missing_words(placed):
         predicted = pipeline.make_pipeline(*steps).fit(x[~out], y[~out]).predict(x[out])
         errors += [((y[out] - guess) ** 2).sum() for guess in (predicted, y[~out].mean(axis=0))]
     assert r2 == pytest.approx(1 - errors[0] / errors[1])
+
+
+@pytest.mark.parametrize("memory", [1, 1 << 30])
+def test_some_brains_are_scored_as_if_they_were_alone(placed, memory):
+    brains, layers, _ = made(6)
+    everyone = Brains(placed([*brains, brains[0] ** 2]), memory=memory)
+    scores = everyone.scores(placed(layers))
+    np.testing.assert_allclose(
+        everyone.only([3, 1]).scores(placed(layers)), scores[[3, 1]], atol=1e-6
+    )
+    for other in (1, 3):  # which lacks other items, and the same ones
+        first, second = brains[0], [*brains, brains[0] ** 2][other]
+        both = np.isfinite(first + second).all(axis=1)
+        expected = stats.spearmanr(pdist(first[both], "cosine"), pdist(second[both], "cosine"))
+        found = mutual_scores(everyone.only([0, other]))[0, 1]
+        assert found == pytest.approx(expected.statistic, abs=1e-5)
