@@ -102,9 +102,9 @@ class Plan:
         jobs = [self.rsa.job() if self.rsa and "rsa" in stages else None]
         if "sweep" in stages:
             jobs += [sweep.job(lambda: executor.device) for sweep in self.sweeps]
-        yield [job for job in jobs if job]
-        if self.erp and "erp" in stages:
-            yield from self.erp.rounds()
+        erp = self.erp.rounds() if self.erp and "erp" in stages else iter(())
+        yield [*filter(None, jobs), *next(erp, ())]
+        yield from erp
 
     def left_out(self) -> Iterator[dict[str, Any]]:
         for subject, reason in self.excluded.items():

@@ -1,5 +1,7 @@
 """The link's statistics against other formulas for them, its error rates, and its verdicts."""
 
+from itertools import product
+
 import curves
 import numpy as np
 import pingouin
@@ -73,13 +75,34 @@ def test_what_is_undefined_is_null():
     assert links(rising[:3], rising[:3], rising[:3])[0][0]["rho"] is None
 
 
+def bartlett_p(x, y, controls):
+    """From the autocorrelations, and the beta distribution of Pearson's r."""
+    n = len(x)
+    a, b = (np.correlate(v, v, "full")[n : n + 3] / n for v in map(stats.zscore, (x, y)))
+    freedom = min(n, n / (1 + 2 * a @ b)) - 2 - controls
+    return stats.beta(freedom / 2, freedom / 2, -1, 2).sf(stats.pearsonr(x, y).statistic)
+
+
 def test_bartletts_freedom_follows_from_the_autocorrelations():
     x, y = np.random.default_rng(3).standard_normal((2, 30)).cumsum(axis=1)
-    a, b = (np.correlate(v, v, "full")[29:33] / 30 for v in map(stats.zscore, (x, y)))
-    freedom, r = 30 / (1 + 2 * a[1:] @ b[1:]) - 3, stats.pearsonr(x, y).statistic
-    assert freedom < 10
-    expected = stats.beta(freedom / 2, freedom / 2, -1, 2).sf(r)
-    assert serial_p(np.stack([x, y]), 1) == pytest.approx(expected)
+    assert serial_p(np.stack([x, y]), 1) == pytest.approx(bartlett_p(x, y, 1))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_p_depth_equals_a_regression_on_every_hump_and_step(seed):
+    rng, depth = np.random.default_rng(seed), np.arange(1.0, 15)
+    shared = rng.standard_normal(14) + 3 * np.exp(-((depth - 5) ** 2) / 4) * (seed % 2)
+    both = shared[:, None] + rng.normal(0, 0.6, (14, 2)) + depth[:, None]
+    lefts = []
+    for centre, width in product(np.linspace(1, 14, 105), np.geomspace(0.3, 3.5, 24)):
+        z = (depth - centre) / width
+        for shape in (np.exp(-z * z / 2), np.tanh(z)):
+            design = np.column_stack([np.ones(14), depth, shape])
+            lefts.append((both - design @ np.linalg.lstsq(design, both)[0]).T)
+    worst = min(lefts, key=lambda left: np.corrcoef(left)[0, 1])
+    bends = stats.rankdata(np.diff(both, 2, axis=0), axis=0).T
+    expected = max(bartlett_p(*worst, 2), bartlett_p(*bends, 0))
+    assert beyond_depth(*both.T, depth) == pytest.approx(expected, rel=1e-6)
 
 
 def test_a_line_stays_a_line_when_layers_are_unevenly_spaced():
