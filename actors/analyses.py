@@ -18,7 +18,7 @@ from brainsweep.kernels.rsa import Brains
 from brainsweep.kernels.rsm import usable_rows
 
 PICTURED_LAYERS = 4
-ALONE, KEPT = 0.8, 1 / 3  # of the free memory for ranks: if nothing else needs any, and if it does
+ALONE, KEPT = 0.6, 1 / 3  # of the free memory for ranks: if nothing else needs any, and if it does
 CUTS_MEMORY = 3 << 30  # more would save little, since each cut is ranked only once
 
 

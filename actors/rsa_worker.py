@@ -1,6 +1,7 @@
 """Compares brains with every layer of any model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -29,7 +30,8 @@ class RsaWorker:
         elif seat.device == "cuda":
             self.hardware += ", with RSA on the CPU because CuPy is not installed"
         placed = [self._xp.asarray(response) for response in responses]
-        self._analyse = Analyses(design, placed, partial(spare_memory, seat))
+        where = replace(seat, device="cpu") if self._xp is np else seat  # the ranks will be
+        self._analyse = Analyses(design, placed, partial(spare_memory, where))
 
     def __call__(self, units: list[RsaUnit]) -> list[dict[str, Arrays]]:
         """For each unit, the result of each of its analyses."""

@@ -1,4 +1,4 @@
-"""Loops over item pairs for the CPU. pairs.cu holds the same three for CUDA."""
+"""Loops over item pairs for the CPU. pairs_cuda has the same functions for CUDA."""
 
 import numpy as np
 from numba import njit, uint64

@@ -22,8 +22,10 @@ class Ridge:
 
     def weights(self, y: Array, *, together: bool = False) -> Array:
         """(features, targets), at each target's best penalty, or at the best for all together."""
-        residuals = y - self._scores @ (self._shrink[:, :, None] * (self._scores.T @ y))
-        errors = ((residuals / self._left[:, :, None]) ** 2).sum(axis=1)  # (penalties, targets)
+        shrunk = self._shrink[:, None] * (y.T @ self._scores)  # (penalties, targets, components)
+        fitted = shrunk.reshape(-1, shrunk.shape[2]) @ self._scores.T  # one product, not many
+        residuals = y.T - fitted.reshape(len(shrunk), -1, len(y))
+        errors = ((residuals / self._left[:, None]) ** 2).sum(axis=2)  # (penalties, targets)
         best = (errors.sum(axis=1, keepdims=True) if together else errors).argmin(axis=0)
-        chosen = residuals[best, :, namespace(y).arange(y.shape[1])]
+        chosen = residuals[best, namespace(y).arange(y.shape[1])]
         return self._x.T @ (chosen.T / self._penalties[best])

@@ -69,8 +69,7 @@ class Brains:
 
     def meetings(self, layers: Sequence[Array | Rsm]) -> Iterator[tuple[Ranked, Ranked]]:
         """Some brains, and some layers ranked among their pairs, until all have met."""
-        xp = namespace(self.like)
-        ranks = xp.empty((min(self._layers_at_once, len(layers)), self.pairs), dtype=np.float32)
+        ranks = self._room(min(self._layers_at_once, len(layers)))
         starts, orders = range(0, len(layers), self._layers_at_once), list[SortedPairs]()
         for groups in self.turns():
             for start in starts:
@@ -108,31 +107,31 @@ class Brains:
         return self._order(self.geometry.rsm(layer, usable))
 
     def turns(self) -> Iterator[list[Ranked]]:
-        """The ranked brains, as many at a time as fit."""
+        """The ranked brains, as many at a time as fit. Each turn overwrites the one before."""
         everyone = range(len(self.responses))
         if len(everyone) <= self._brains_at_once:
-            self._kept = self._kept or self._rank(everyone)
+            self._kept = self._kept or self._rank(everyone, self._room(len(everyone)))
             yield self._kept
             return
+        room = self._room(self._brains_at_once)
         for start in everyone[:: self._brains_at_once]:
-            groups = self._rank(everyone[start : start + self._brains_at_once])
+            groups = self._rank(everyone[start : start + self._brains_at_once], room)
             yield groups
             groups.clear()
 
-    def _rank(self, brains: range) -> list[Ranked]:
+    def _room(self, count: int) -> Array:
+        return namespace(self.like).empty((count, self.pairs), dtype=np.float32)
+
+    def _rank(self, brains: range, room: Array) -> list[Ranked]:
         xp = namespace(self.like)
         alike: dict[bytes, list[int]] = {}
         for index in brains:
             alike.setdefault(self.present[index].tobytes(), []).append(index)
-        groups = [
-            Ranked(
-                members,
-                Subset.of(self.present[members[0]], self.like),
-                xp.empty((len(members), self.pairs), dtype=np.float32),
-                xp.empty(len(members)),
-            )
-            for members in alike.values()
-        ]
+        groups = []
+        for members in alike.values():
+            subset = Subset.of(self.present[members[0]], self.like)
+            groups.append(Ranked(members, subset, room[: len(members)], xp.empty(len(members))))
+            room = room[len(members) :]
 
         def rank(place: tuple[Ranked, int]) -> None:
             group, at = place

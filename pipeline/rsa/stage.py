@@ -22,6 +22,7 @@ from brainsweep.pipeline.stages import Part
 from brainsweep.pipeline.store import Store
 
 VERSION = 2
+TOKENS_PER_WORD = 1.5  # on the high side for English
 LARGEST_EXPORT = 4 << 30
 
 
@@ -203,7 +204,8 @@ class RsaStage:
 
     def _memory(self) -> int:
         """The bytes that a worker needs."""
-        items, cards = len(self.words), self.cards.values()
+        per_word = TOKENS_PER_WORD if self._study.rsa.unit == "token" else 1
+        items, cards = int(per_word * len(self.words)), self.cards.values()
         states = [4 * (card.depth + 1) * items * card.width for card in cards]
         model = 4 * max(card.parameters for card in cards) + max(3 * max(states), sum(states))
         brains = 2 * sum(response.nbytes for response in self.responses)

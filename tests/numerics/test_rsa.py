@@ -1,6 +1,7 @@
 """RSA against float64 SciPy, on the CPU and on CuPy (emulated, unless --device is cuda)."""
 
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -93,6 +94,19 @@ def test_ranks_past_float32s_whole_numbers(xp):
     brain, layer = related(np.random.default_rng(4), 2600, 8, 8)
     brain[::9] = np.nan
     agrees(xp, [brain], [layer])
+
+
+@pytest.mark.parametrize("missing", [0, 1])
+def test_brains_that_take_turns_stay_near_the_memory_they_are_given(missing):
+    arrays, memory = related(np.random.default_rng(9), 1000, *[4] * 34), 50 << 20
+    for index, brain in enumerate(arrays[:30]):
+        brain[index : index + missing] = np.nan
+    brainsweep.rsa(arrays[:1], arrays[30:])  # loads the compiled loops
+    tracemalloc.start()
+    brainsweep.rsa(arrays[:30], arrays[30:], memory=memory)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.3 * memory
 
 
 def test_a_flat_rsm_has_no_score(xp):
