@@ -56,10 +56,14 @@ class Plan:
     def _cleaning(self, words: Words) -> "EegStage":
         from brainsweep.pipeline.eeg.stage import EegStage  # MNE is slow
 
+        return EegStage(self.study, self._files(), self.excluded, words, self.store)
+
+    def _files(self) -> dict[str, list[str]]:
+        """Each subject's, after noting who is excluded."""
         assert self.study.brain
         files = subject_files(self.study.brain)
         self.excluded = inattentive(self.study.brain.answers, files)
-        return EegStage(self.study, files, self.excluded, words, self.store)
+        return files
 
     def _responses(self, words: Words) -> list[Response] | None:
         """None while recordings wait to be cleaned."""
@@ -77,11 +81,9 @@ class Plan:
             ]
         from brainsweep.pipeline.readers.epochs import window_responses
 
-        files = subject_files(brain)
-        self.excluded = inattentive(brain.answers, files)
         return [
             response
-            for name, [path] in files.items()
+            for name, [path] in self._files().items()
             if name not in self.excluded
             for response in window_responses(name, path, brain.windows, words)
         ]

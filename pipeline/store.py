@@ -11,8 +11,7 @@ import time
 import uuid
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import partial
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -69,27 +68,31 @@ class Store:
             f"{folder}/{path.rsplit('/', 1)[-1]}" for path in found if path.endswith(suffix)
         )
 
-    def read(self, name: str) -> bytes | None:
-        return self._fetch(name, self._files.cat_file)
-
-    def _fetch(self, name: str, get: Callable[[str], Result]) -> Result | None:
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        """A file that is absent is no fault."""
         try:
-            return get(self.path(name))
-        except (FileNotFoundError, NotADirectoryError):
-            return None
+            with suppress(FileNotFoundError, NotADirectoryError):
+                yield
+        except UserError:
+            raise
         except Exception as error:  # each cloud's client has its own, as for missing credentials
             raise UserError(f"{self.location}/{name} cannot be read: {error}") from None
 
-    @contextmanager
-    def on_disk(self, name: str) -> Iterator[Path | None]:
-        """The file itself, or a passing copy of a remote one. None if there is no such file."""
-        if self.is_local:
-            yield path if (path := Path(self.path(name))).is_file() else None
-            return
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, name.rsplit("/", 1)[-1])
-            self._fetch(name, partial(self._files.get_file, lpath=str(path)))
-            yield path if path.is_file() else None
+    def read(self, name: str) -> bytes | None:
+        with self._reading(name):
+            return self._files.cat_file(self.path(name))
+        return None
+
+    def read_from_disk(self, name: str, read: Callable[[Path], Result]) -> Result | None:
+        """For a file too large to hold. A remote one is copied first. None if it is absent."""
+        with self._reading(name):
+            if self.is_local:
+                return read(Path(self.path(name)))
+            with tempfile.TemporaryDirectory() as folder:
+                self._files.get_file(self.path(name), copy := f"{folder}/{Path(name).name}")
+                return read(Path(copy))
+        return None
 
     def read_json(self, name: str) -> Any:
         try:

@@ -1,6 +1,7 @@
 """A subject's file of clean epochs. Its windows are noted, so that a rerun only hashes it."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -23,8 +24,7 @@ def file_of(subject: str) -> str:
 
 def is_intact(store: Store, subject: str, record: dict[str, Any]) -> bool:
     """False if the file is damaged, or has been written again under other settings."""
-    with store.on_disk(file_of(subject)) as path:
-        return path is not None and digest(path) == record["digest"]
+    return store.read_from_disk(file_of(subject), digest) == record["digest"]
 
 
 class CleanedWindows:
@@ -41,6 +41,7 @@ class CleanedWindows:
         cut = [(name, window.model_dump()) for name, window in windows.items()]
         key = digest(VERSION, record["digest"], record["rejected"], cut, len(words))
         self._notes_file = f"store/eeg/windows/{key}.json"
+        self._shown = f"{store.location}/{file_of(subject)}"
         self._read: list[Response] = []
         notes = store.read_json(self._notes_file)
         self.responses = (
@@ -66,22 +67,22 @@ class CleanedWindows:
         return self._from_file()[at].features()
 
     def _from_file(self) -> list[Response]:
-        if self._read:
-            return self._read
-        name, record = file_of(self._subject), self._record
-        shown = f"{self._store.location}/{name}"
-        rejected = {int(item): why for item, why in record["rejected"].items()}
-        with self._store.on_disk(name) as path:
-            if path:
-                read = window_responses(
-                    self._subject, str(path), self._windows, self._words, rejected, shown
-                )
-            if not path or digest(path) != record["digest"]:
-                raise UserError(
-                    f"{shown} was changed by another run. Run again when that has ended."
-                )
-        self._read = read
-        return read
+        self._read = (
+            self._read or self._store.read_from_disk(file_of(self._subject), self._cut) or []
+        )
+        if not self._read:
+            raise UserError(
+                f"{self._shown} was changed by another run. Run again when that has ended."
+            )
+        return self._read
+
+    def _cut(self, path: Path) -> list[Response]:
+        """Nothing if the file is no longer the one that the record describes."""
+        rejected = {int(item): why for item, why in self._record["rejected"].items()}
+        found = window_responses(
+            self._subject, str(path), self._windows, self._words, rejected, self._shown
+        )
+        return found if digest(path) == self._record["digest"] else []
 
 
 def _note(response: Response) -> dict[str, Any]:

@@ -18,8 +18,8 @@ from brainsweep.pipeline.eeg.channels import positions
 from brainsweep.pipeline.eeg.components import mean_amplitudes
 from brainsweep.pipeline.eeg.settings import Cleaning
 
-# How annotations that spoil an epoch start, and whether their duration is of recorded time.
-_SPOILS = {"bad": True, "edge": False, "boundary": False, "new segment": False}
+MARKED = "marked as bad in the recording"
+BEYOND = "its epoch reaches beyond the recording"
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Run:
     raw: Any
     seconds: np.ndarray
     items: np.ndarray
+    marked: np.ndarray  # bool: whether the word's epoch touches a stretch that is marked as bad
 
 
 @dataclass(frozen=True)
@@ -176,22 +177,14 @@ def _cut(
     """(epochs, channels, samples), their items, and why other items have none."""
     parts, items, rejected = [], [], {}
     for run, raw in zip(runs, raws, strict=True):
-        rate, notes = raw.info["sfreq"], run.raw.annotations
         own, step = raw[:channels][0], _step(raw, target)
-        spoiled = [
-            ((note["onset"] - run.raw.first_time) * rate, note["duration"] * rate * lasts)
-            for note in notes
-            for kind, lasts in _SPOILS.items()
-            if note["description"].casefold().startswith(kind)
-        ]
-        for item, sample in zip(
-            run.items.tolist(), np.round(run.seconds * rate).astype(int), strict=True
-        ):
+        samples = np.round(run.seconds * raw.info["sfreq"]).astype(int)
+        for item, sample, marked in zip(run.items.tolist(), samples, run.marked, strict=True):
             first, last = sample + offsets[0] * step, sample + offsets[-1] * step
             if first < 0 or last >= own.shape[1]:
-                rejected[item] = "its epoch reaches beyond the recording"
-            elif any(start <= last and first < start + length for start, length in spoiled):
-                rejected[item] = "marked as bad in the recording"
+                rejected[item] = BEYOND
+            elif marked:
+                rejected[item] = MARKED
             else:
                 parts.append(own[:, first : last + 1 : step])
                 items.append(item)

@@ -1,5 +1,6 @@
 """One subject's recordings, checked and joined to the words, but not yet loaded."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import mne
@@ -9,13 +10,15 @@ from brainsweep.errors import UserError
 from brainsweep.pipeline.digests import digest, fingerprint
 from brainsweep.pipeline.eeg.alignment import align
 from brainsweep.pipeline.eeg.channels import arrange, indices, positions
-from brainsweep.pipeline.eeg.cleaning import Run, Subject
+from brainsweep.pipeline.eeg.cleaning import BEYOND, MARKED, Run, Subject
 from brainsweep.pipeline.eeg.onsets import word_onsets
 from brainsweep.pipeline.eeg.recordings import Recording, read_recording
 from brainsweep.pipeline.eeg.settings import Amplifier, Brain, Cleaning
 from brainsweep.pipeline.readers.epochs import window_channels, window_samples
 from brainsweep.pipeline.readers.stimuli import Words
 
+# How annotations that spoil an epoch start, and whether their duration is of recorded time.
+SPOILS = {"bad": True, "edge": False, "boundary": False, "new segment": False}
 LARGEST_EPOCHS = 2.1e9  # bytes. One FIF file holds 2 GiB, with the metadata
 
 
@@ -53,6 +56,9 @@ class Session:
                 f"{LARGEST_EPOCHS / 1e9:g}. Lower cleaning.rate_hz, or shorten the epochs with "
                 "cleaning.stop_ms."
             )
+        self.marked = {
+            i for _, run in self._runs(recordings) for i in run.items[run.marked].tolist()
+        }
         self._files = [path for recording in recordings for path in recording.files]
         self._channels = digest(info.ch_names, len(eeg), positions(info), self._bad)
 
@@ -81,23 +87,36 @@ class Session:
             raw.reorder_channels(first.ch_names)
         return recordings
 
-    def load(self) -> Subject:
-        runs = []
-        for recording in self._read():
+    def _runs(self, recordings: list[Recording]) -> Iterator[tuple[str, Run]]:
+        """Each stretch that holds a word, with its file."""
+        for recording in recordings:
             own = np.array([onset.file == recording.path for onset in self._onsets])
             seconds = np.array([onset.seconds for onset in self._onsets])[own]
             starts = [start for start, _ in recording.runs]
             run_of = np.searchsorted(starts[1:], seconds, side="right")
             for index, (start, raw) in enumerate(recording.runs):
                 if (inside := run_of == index).any():
-                    try:
-                        raw.load_data(verbose="error")
-                    except Exception as error:  # the readers raise many kinds on a damaged file
-                        raise UserError(f"{recording.path} cannot be read: {error}") from None
-                    runs.append(
-                        Run(raw, seconds[inside] - start, np.array(self._items)[own][inside])
-                    )
+                    onsets, items = seconds[inside] - start, np.array(self._items)[own][inside]
+                    marked = _marked(raw, onsets, self._cleaning)
+                    yield recording.path, Run(raw, onsets, items, marked)
+
+    def load(self) -> Subject:
+        runs = []
+        for path, run in self._runs(self._read()):
+            try:
+                run.raw.load_data(verbose="error")
+            except Exception as error:  # the readers raise many kinds on a damaged file
+                raise UserError(f"{path} cannot be read: {error}") from None
+            runs.append(run)
         return Subject(self.name, runs, self._bad, self._reference)
+
+    def has_marks_of(self, record: dict[str, Any]) -> bool:
+        """Whether that cleaning saw today's marks. `key` misses those in a file of their own."""
+        lost = {
+            why: {int(i) for i, own in record["rejected"].items() if own == why}
+            for why in (MARKED, BEYOND)
+        }
+        return self.marked - lost[BEYOND] == lost[MARKED]
 
     def overlaps(self) -> list[str]:
         """Sentences on each window or baseline that reaches into a neighbouring word's time."""
@@ -115,3 +134,19 @@ class Session:
         return [
             f"{what} for {n:,} of {len(self._onsets):,} words." for what, n in counts.items() if n
         ]
+
+
+def _marked(raw: Any, onsets: np.ndarray, cleaning: Cleaning) -> np.ndarray:
+    """(onsets,) bool: whether an annotation spoils the epoch."""
+    rate, notes = raw.info["sfreq"], raw.annotations
+    target, marked = cleaning.rate_hz or rate, np.zeros(len(onsets), dtype=bool)
+    first, last = (
+        np.round(onsets * rate) + round(ms * target / 1000) * rate / target
+        for ms in (cleaning.start_ms, cleaning.stop_ms)
+    )
+    for onset, duration, label in zip(notes.onset, notes.duration, notes.description, strict=True):
+        for kind, lasts in SPOILS.items():
+            if label.casefold().startswith(kind):
+                start = (onset - raw.first_time) * rate
+                marked |= (start <= last) & (first < start + duration * rate * lasts)
+    return marked

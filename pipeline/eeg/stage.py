@@ -17,6 +17,7 @@ from brainsweep.pipeline.stages import Part
 from brainsweep.pipeline.store import Store
 
 VERSION = 1
+FILES_AT_ONCE = 4  # those of a remote output each take room on the disk
 SECONDS_PER_BYTE = 2e-8  # of samples in float64, on one core
 
 
@@ -46,7 +47,7 @@ class EegStage:
         ]
         self._shared = {"version": VERSION, "seed": study.seed, "the words": digest(words.words)}
         self._shared["cleaning"] = study.cleaning.model_dump(exclude={"bad_channels"})
-        with ThreadPoolExecutor() as pool:  # hashing every file is most of a rerun
+        with ThreadPoolExecutor(FILES_AT_ONCE) as pool:  # hashing every file is most of a rerun
             self._keys = dict(zip(self.sessions, pool.map(Session.key, self.sessions), strict=True))
             found = zip(self.sessions, pool.map(self._stored_record, self.sessions), strict=True)
             self.records = {session: record for session, record in found if record}
@@ -55,12 +56,13 @@ class EegStage:
     def _key(self, session: Session) -> dict[str, Any]:
         return self._shared | self._keys[session]
 
-    def stored_as(self, session: Session) -> str:
+    def _stored_as(self, session: Session) -> str:
         return f"store/eeg/{digest(self._key(session))}"
 
     def _stored_record(self, session: Session) -> dict[str, Any] | None:
-        record = self._store.read_json(f"{self.stored_as(session)}.json")
-        return record if record and is_intact(self._store, session.name, record) else None
+        record = self._store.read_json(f"{self._stored_as(session)}.json")
+        current = record and session.has_marks_of(record)
+        return record if current and is_intact(self._store, session.name, record) else None
 
     def progress(self) -> Part:
         cost = SECONDS_PER_BYTE * sum(session.nbytes for session in self.sessions)
@@ -77,7 +79,8 @@ class EegStage:
         if not missing:
             return None
         for session in missing:
-            self._store.explain_change(f"Cleaning of {session.name}", self._key(session))
+            marks = {"the stretches marked as bad": digest(sorted(session.marked))}
+            self._store.explain_change(f"Cleaning of {session.name}", self._key(session) | marks)
         return Job(
             "Cleaning",
             "brainsweep.pipeline.eeg.cleaning:Cleaner",
@@ -94,7 +97,7 @@ class EegStage:
         for session, (epochs, done) in zip(sessions, results, strict=True):
             record = json.dumps(done | {"digest": digest(epochs)})
             self._store.write(file_of(session.name), epochs)
-            self._store.write(f"{self.stored_as(session)}.json", record.encode())
+            self._store.write(f"{self._stored_as(session)}.json", record.encode())
             self.records[session] = json.loads(record)
 
     def responses(self) -> list[Response] | None:

@@ -4,6 +4,7 @@ from base64 import b64encode
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
+from brainsweep.pipeline.digests import digest
 from brainsweep.pipeline.store import Store
 
 if TYPE_CHECKING:  # it imports MNE, which a study without EEG need not wait for
@@ -13,7 +14,7 @@ if TYPE_CHECKING:  # it imports MNE, which a study without EEG need not wait for
 def quality_pages(stage: "EegStage", store: Store) -> list[dict[str, Any]]:
     pages = []
     for session, record in stage.cleaned():
-        name = f"{stage.stored_as(session)}.png"
+        name = f"store/eeg/pictures/{digest(record)}.png"
         if not (picture := store.read(name) or b"").endswith(b"IEND\xaeB`\x82"):
             from brainsweep.pipeline.report.quality_figure import drawn  # Matplotlib is slow
 

@@ -3,6 +3,7 @@
 import boto3
 import pytest
 from moto.server import ThreadedMotoServer
+from recordings import raw_of
 from s3fs import S3FileSystem
 from studies import assert_same_tables
 
@@ -41,6 +42,19 @@ def test_a_study_is_stored_on_s3_and_resumed_from_it(study, s3, monkeypatch, cap
     assert_same_tables(study.run(output="s3://lab/one"), expected)
     show_status(Store("s3://lab/one"))
     assert "the latest run finished" in capsys.readouterr().out
+
+
+def test_clean_epochs_are_read_back_from_s3(study, s3, monkeypatch):
+    raw_of([3 + 1.5 * n + 4 * (n // 10) for n in range(40)]).save(study.folder / "s1-raw.fif")
+    study.without("sweep").settings["brain"] = {"recordings": "s1-raw.fif"}
+    study.settings["cleaning"] = {"ica": False}
+    expected = study.run(only="rsa")
+    study.run(output="s3://lab/one", only="eeg")
+    assert_same_tables(study.run(output="s3://lab/one", only="rsa"), expected)
+    s3.delete_object(Bucket="lab", Key="one/cleaned/s1-epo.fif")
+    assert_same_tables(study.run(output="s3://lab/one", only="rsa"), expected)
+    monkeypatch.setattr(jobs, "start_worker", None)
+    assert_same_tables(study.run(output="s3://lab/one", only="rsa"), expected)
 
 
 def test_a_missing_bucket_is_named_before_any_work(study, s3, monkeypatch):

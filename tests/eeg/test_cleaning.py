@@ -219,3 +219,16 @@ def test_epochs_that_another_run_replaces_are_not_taken(lab):
     lab.clean()
     with pytest.raises(UserError, match="changed by another run"):
         response.features()
+
+
+def test_marks_in_a_file_of_their_own_count_once_they_are_added_or_removed(lab, capsys):
+    raw_of(lab.onsets, "Stimulus/S  7").export(lab.folder / "s1.vhdr")
+    lab.brain |= {"recordings": "s1.vhdr", "event": 7}
+    markers = lab.folder / "s1.vmrk"
+    first, text = lab.run(), markers.read_text()
+    markers.write_text(f"{text}Mk99=Bad Interval,UserDefined,2000,500,0\n")  # from 8 to 10 s
+    assert set(range(40)) - set(lab.clean().metadata["item"]) == {3, 4}
+    assert "because the stretches marked as bad changed" in capsys.readouterr().err
+    assert Plan(lab.path).eeg.job() is None
+    markers.write_text(text)
+    assert_same_tables(lab.run(), first)
