@@ -32,8 +32,9 @@ def show_plan(plan: Plan) -> None:
     ]
     lines += [f"Subject {name} is left out: {why}." for name, why in plan.excluded.items()]
     lines += [f"{s.name}: {s.joined}" for s in (plan.eeg.sessions if plan.eeg else ())]
+    if words := plan.words:
+        lines.append(f"Passages: {len(words.spans):,}. Sentences: {words.ends_sentence.sum():,}.")
     if plan.rsa:
-        lines.append(f"Passages: {len(plan.rsa.words.passages):,}.")
         rows = list(plan.rsa.left_out())
         lines += [f"Note: {row['reason']}." for row in rows if row["stage"] == "confounds"]
         gaps = {(row["subject"], row["item"]): row["reason"] for row in rows if "item" in row}
@@ -43,7 +44,7 @@ def show_plan(plan: Plan) -> None:
         g = sweep.generation
         lines.append(
             f"{sweep.card.name}: {sweep.template!r}, num_beams {g.num_beams}, "
-            f"{g.min_new_tokens} to {g.max_new_tokens} new tokens, "
+            f"{min(g.min_new_tokens, g.max_new_tokens)} to {g.max_new_tokens} new tokens, "
             f"{sweep.dtype or 'precision set by the first device'}."
         )
     lines.append(f"The study is valid. Results go to {plan.store.location}.")

@@ -40,12 +40,13 @@ class Plan:
             ModelSweep(study, self.cards[name], self.documents, self.store)
             for name in study.lesioned
         ]
+        self.words: Words | None = None
         self.eeg: EegStage | None = None
         self.rsa: RsaStage | None = None
         self.excluded: dict[str, str] = {}  # subjects, and why
         self.erp: ErpStage | None = None
         if study.stimuli and study.brain and with_brain:
-            words = read_words(study.stimuli)
+            self.words = words = read_words(study.stimuli)
             if study.brain.recordings:
                 self.eeg = self._cleaning(words)
             if study.models:
@@ -100,7 +101,7 @@ class Plan:
                 responses = self.eeg.responses()
                 self.rsa = RsaStage(self.study, self.cards, self.rsa.words, responses, self.store)
         if self.eeg:
-            self.eeg.remember()
+            self.eeg.tidy()
         jobs = [self.rsa.job() if self.rsa and "rsa" in stages else None]
         if "sweep" in stages:
             jobs += [sweep.job(lambda: executor.device) for sweep in self.sweeps]

@@ -40,6 +40,8 @@ def publish(
         return tables
 
     tables = plan.store.alone(write)
+    if "report" not in stages and plan.store.has("report.html"):
+        log.info("The report and figures are of an earlier run. `--only report` renews them.")
     log.info(
         "Results: %s/%s", plan.store.location, "report.html" if "report" in stages else "tables"
     )

@@ -63,7 +63,8 @@ class Stimuli(Section):
     )
     sentence: str | None = about(
         "The column that names each word's sentence. "
-        "Without it, sentences end at punctuation and at the end of a passage.",
+        "Without it, sentences end with a passage, and at punctuation that neither ends a title "
+        "such as `Dr.` nor comes before a small letter.",
         None,
     )
     pos: str | None = about("The column of Penn or Universal part-of-speech tags.", None)
@@ -115,7 +116,7 @@ class Rsa(Section):
         None,
     )
     permutations: Annotated[int, Field(ge=100, le=100_000)] = about(
-        "The number of mismatched orders that make the null.", 1000
+        "The number of mismatched orders that make the null, from 100 to 100,000.", 1000
     )
     preceding_words: Count = about(
         "In the context `no_later_word`, how many earlier words an encoder reads with each word.",
@@ -138,7 +139,8 @@ class Sweep(Section):
         "The test set: JSON Lines, CSV, Excel or Parquet. It may be a glob or `hf://datasets/…`."
     )
     id: str | None = about(
-        "The column that names documents. Without it, a column called `id`, or else row numbers.",
+        "The column that names documents. Without it, a column called `id`, or else row numbers "
+        "from 0.",
         None,
     )
     document: str = about("The column of articles.", "article")

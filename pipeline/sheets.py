@@ -17,8 +17,10 @@ from brainsweep.pipeline.readers.table import NUMBER
 _FORMULA = r"^([=+\-@\t\r])"
 
 
-def refuse_existing(path: Path) -> None:
-    """Before work that takes a while."""
+def check_csv_name(path: Path) -> None:
+    """Also called before work that takes a while."""
+    if path.suffix.lower() != ".csv":
+        raise UserError(f"The file is written as CSV, so give {path} the ending .csv.")
     if path.exists():
         raise UserError(f"{path} was not written: File exists. Name another file.")
 
@@ -39,6 +41,7 @@ def write_csv(path: Path, header: Sequence[Any], rows: Iterable[Sequence[Any]]) 
         risky = isinstance(value, str) and re.match(_FORMULA, value)
         return f" {value}" if risky and not NUMBER.fullmatch(value) else value
 
+    check_csv_name(path)
     text = io.StringIO()
     csv.writer(text).writerows(map(cell, row) for row in [header, *rows])
     write_new(path, text.getvalue().encode("utf-8-sig"))

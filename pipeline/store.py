@@ -164,9 +164,16 @@ class Store:
         with self.writing(name) as stream:
             np.savez(stream, allow_pickle=False, **arrays)
 
+    def has(self, name: str) -> bool:
+        return self._files.exists(self.path(name))
+
     def remove(self, name: str) -> None:
-        if self._files.exists(self.path(name)):
+        if self.has(name):
             self._files.rm_file(self.path(name))
+
+    def move(self, name: str, to: str) -> None:
+        self._files.makedirs(self.path(to).rsplit("/", 1)[0], exist_ok=True)
+        self._files.mv(self.path(name), self.path(to))
 
     def alone(self, write: Callable[[], Result]) -> Result:
         """Repeat `write` until no other run has begun the same meanwhile.
@@ -185,14 +192,21 @@ class Store:
             time.sleep(random.uniform(0, patience))
             patience *= 2
 
+    def last_key(self, subject: str) -> dict[str, Any] | None:
+        """What `explain_change` was last told of this subject."""
+        return self.read_json(_key_file(subject))
+
     def explain_change(self, subject: str, key: Mapping[str, Any]) -> None:
         """Before computing, say what differs from the last time that this subject was computed."""
-        name, now = f"store/keys/{digest(subject)}.json", json.loads(json.dumps(key))
-        before = self.read_json(name)
+        before, now = self.last_key(subject), json.loads(json.dumps(key))
         if changes := list(_differences(before or now, now)):
             log.info("%s is computed anew, because %s.", subject, "; ".join(changes))
         if before != now:
-            self.write_json(name, now)
+            self.write_json(_key_file(subject), now)
+
+
+def _key_file(subject: str) -> str:
+    return f"store/keys/{digest(subject)}.json"
 
 
 def _differences(before: Any, now: Any, place: str = "") -> Iterator[str]:

@@ -38,7 +38,8 @@ def load_study(path: str | Path) -> Study:
             given = yaml.load(stream, _Loader)
         return Study.model_validate(given, context={"folder": path.parent.resolve()})
     except yaml.YAMLError as error:
-        raise UserError(f"{path} is not valid YAML: {error}") from None
+        advice = "\nPut a value that starts with * in quotes." * ("alias" in str(error))
+        raise UserError(f"{path} is not valid YAML: {error}{advice}") from None
     except ValidationError as error:
         faults = dict.fromkeys(map(_worded, error.errors()))
         raise UserError("\n".join(f"{path}: {fault}" for fault in faults)) from None

@@ -7,7 +7,7 @@ from brainsweep.pipeline.checkpoints import look_up
 from brainsweep.pipeline.execution import local_device
 from brainsweep.pipeline.readers.stimuli import read_words
 from brainsweep.pipeline.settings import Model, Study
-from brainsweep.pipeline.sheets import refuse_existing, write_csv
+from brainsweep.pipeline.sheets import check_csv_name, write_csv
 
 COLUMN = "surprisal"
 
@@ -15,7 +15,7 @@ COLUMN = "surprisal"
 def write_surprisal(study: Study, path: Path, checkpoint: str, device: str) -> None:
     if not study.stimuli:
         raise UserError("Surprisal needs the study's stimuli section.")
-    refuse_existing(path)
+    check_csv_name(path)
     words = read_words(study.stimuli)
     if COLUMN in words.table:
         raise UserError(f"{words.table.path} has a column {COLUMN!r} already. Rename that one.")

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import numpy as np
 
@@ -20,6 +20,10 @@ VERSION = 1
 
 def file_of(subject: str) -> str:
     return f"cleaned/{quote(subject, safe='')}-epo.fif"
+
+
+def subject_of(file: str) -> str:
+    return unquote(file.removeprefix("cleaned/").removesuffix("-epo.fif"))
 
 
 def is_intact(store: Store, subject: str, record: dict[str, Any]) -> bool:

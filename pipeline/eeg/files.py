@@ -8,7 +8,7 @@ from brainsweep.errors import UserError, suggestion
 from brainsweep.pipeline.eeg.settings import Brain
 from brainsweep.pipeline.readers.table import matching_files, natural
 
-_COMPANIONS = (".eeg", ".vmrk", ".fdt")
+_HEADERS = {".eeg": ".vhdr", ".vmrk": ".vhdr", ".fdt": ".set"}  # by the files that go with them
 _BIDS_KINDS = (".vhdr", ".edf", ".bdf", ".set", ".fif")
 
 
@@ -43,7 +43,14 @@ def _matching(pattern: str, setting: str) -> list[str]:
     if "://" in pattern:
         raise UserError(f"{setting} is {pattern}, but MNE reads local files only. Download them.")
     found = matching_files(pattern, setting)
-    return [path for path in found if not path.lower().endswith(_COMPANIONS)] or found
+    main = [path for path in found if Path(path).suffix.lower() not in _HEADERS]
+    return main or list(dict.fromkeys(map(_header_of, found)))
+
+
+def _header_of(path: str) -> str:
+    """An `.eeg` file with no header beside it may be Nihon Kohden's."""
+    header = Path(path).with_suffix(_HEADERS[Path(path).suffix.lower()])
+    return str(header) if header.is_file() else path
 
 
 def _bids(root: Path, task: str | None) -> list[str]:

@@ -74,7 +74,8 @@ class Brain(Section):
         "Continuous EEG: a glob, a BIDS folder, or a mapping of subject to a file or files.", None
     )
     event: Names | None = about(
-        "The trigger or triggers of a word's onset; `*` matches anything. Without it, `word`.", None
+        'The trigger or triggers of a word\'s onset; `"*"` matches anything. Without it, `word`.',
+        None,
     )
     log: Log | None = about("A table of what was shown, for each recording or subject.", None)
     order: dict[str, Names] = about(

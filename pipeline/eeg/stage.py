@@ -1,6 +1,7 @@
 """Cleaning: each subject's recordings become a file of epochs, and a record of what was done."""
 
 import json
+import logging
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from brainsweep.actors.jobs import Job
 from brainsweep.errors import UserError, suggestion
 from brainsweep.pipeline.digests import digest
-from brainsweep.pipeline.eeg.cleaned import CleanedWindows, file_of, is_intact
+from brainsweep.pipeline.eeg.cleaned import CleanedWindows, file_of, is_intact, subject_of
 from brainsweep.pipeline.eeg.session import Session
 from brainsweep.pipeline.readers.responses import Response
 from brainsweep.pipeline.readers.stimuli import Words
@@ -19,6 +20,7 @@ from brainsweep.pipeline.store import Store
 VERSION = 1
 FILES_AT_ONCE = 4  # those of a remote output each take room on the disk
 SECONDS_PER_BYTE = 2e-8  # of samples in float64, on one core
+log = logging.getLogger("brainsweep")
 
 
 class EegStage:
@@ -110,10 +112,20 @@ class EegStage:
             )
         return [r for session in self.sessions for r in self._cleaned[session].responses]
 
-    def remember(self) -> None:
-        """Spare later runs the reading of epochs that `responses` has done."""
+    def tidy(self) -> None:
+        """Note the epochs that `responses` has read, and set aside those that no longer belong.
+
+        A subject who has left the study is not cleaned again. Under other settings, a glob over
+        `cleaned/` would then mix two cleanings.
+        """
         for windows in self._cleaned.values():
             windows.remember()
+        own = {file_of(session.name) for session in self.sessions}
+        for file in sorted({*self._store.list("cleaned", "-epo.fif")} - own):
+            key = self._store.last_key(f"Cleaning of {subject_of(file)}")
+            if key and digest(key | self._shared) != digest(key):
+                self._store.move(file, aside := file.replace("/", "/earlier/"))
+                log.info("%s was cleaned with other settings, and is now %s.", file, aside)
 
     def cleaned(self) -> Iterator[tuple[Session, dict[str, Any]]]:
         return ((s, self.records[s]) for s in self.sessions if s in self.records)

@@ -10,7 +10,7 @@ from brainsweep.pipeline.erp.model_files import DESCRIPTION, Description, listed
 from brainsweep.pipeline.execution import local_device
 from brainsweep.pipeline.readers.stimuli import Words, read_words
 from brainsweep.pipeline.settings import Stimuli
-from brainsweep.pipeline.sheets import refuse_existing, write_csv
+from brainsweep.pipeline.sheets import check_csv_name, write_csv
 
 
 def write_predictions(
@@ -20,7 +20,7 @@ def write_predictions(
     model, weights = Description.read(folder)
     if not text.is_file():
         raise UserError(f"There is no file at {text}. Name a .txt file, or a table of words.")
-    refuse_existing(file)
+    check_csv_name(file)
     for checkpoint in model.encoding.checkpoints:
         place = Path(checkpoint.name)
         if checkpoint.is_folder and not (

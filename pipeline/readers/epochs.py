@@ -112,10 +112,12 @@ def window_samples(times: np.ndarray, window: Window, where: str) -> slice:
     rate = (len(times) - 1) / (times[-1] - times[0])
     edges = (np.array([window.start_ms, window.stop_ms]) / 1000 - times[0]) * rate
     start, stop = np.ceil(edges - 1e-4).astype(int)
-    if start < 0 or stop > len(times) or stop <= start:
+    if start == stop:
+        raise UserError(f"{where} holds no sample at {rate:g} Hz. Widen it in brain.windows.")
+    if start < 0 or stop > len(times):
         raise UserError(
             f"{where} runs from {window.start_ms:g} to {window.stop_ms:g} ms, but the epochs run "
-            f"from {times[0] * 1000:g} to {times[-1] * 1000:g} ms at {rate:g} Hz. "
+            f"from {times[0] * 1000:g} to {times[-1] * 1000:g} ms. "
             "Change it in brain.windows, or remove it there with null."
         )
     return slice(start, stop)

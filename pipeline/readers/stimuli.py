@@ -17,6 +17,7 @@ from brainsweep.pipeline.readers.table import Table, matching_files
 from brainsweep.pipeline.settings import Stimuli
 
 _SENTENCE_END = re.compile(r"[.!?…。！？।][\"'”’»)\]]*$")
+_ABBREVIATION = re.compile(r"^\W*(Mr|Mrs|Ms|Dr|Prof|Rev|Sgt|Capt|Lt|vs|e\.g|i\.e)\.$")
 _EDGES = regex.compile(r"^\p{P}+|\p{P}+$")
 RAREST = 1e-8  # the frequency at which wordfreq's lists end
 
@@ -101,7 +102,8 @@ class Words:
         if not self.matches(item, other):
             raise UserError(
                 f"{where} is for the word {other!r}, but it was matched to item {item}, "
-                f"{self.words[item]!r} ({self.table.at(item)}). Check the order, or join by keys."
+                f"{self.words[item]!r} ({self.table.at(item)}). "
+                "Check the order, and that both files spell it alike."
             )
 
 
@@ -131,7 +133,7 @@ def read_words(settings: Stimuli) -> Words:
     if settings.sentence:
         ends = _last_of_run(table.labels(settings.sentence, "stimuli.sentence"))
     else:
-        ends = np.array([bool(_SENTENCE_END.search(word)) for word in words])
+        ends = _punctuated_ends(words)
     if settings.pos:
         table.texts(settings.pos, "stimuli.pos", blanks=True)
     return Words(table, words, spans, ends | _last_of_run(labels), settings)
@@ -151,6 +153,13 @@ def _from_texts(settings: Stimuli) -> Table | None:
             return None
         rows += [(n, [PurePath(path).stem, word]) for n, line in lines for word in line.split()]
     return Table(settings.path, rows)
+
+
+def _punctuated_ends(words: list[str]) -> np.ndarray:
+    """Not after a title, nor before a small letter unless most sentences start with one."""
+    ends = np.array([bool(_SENTENCE_END.search(w) and not _ABBREVIATION.search(w)) for w in words])
+    goes_on = ends & [_EDGES.sub("", word)[:1].islower() for word in [*words[1:], ""]]
+    return ends & ~goes_on if 2 * goes_on.sum() <= ends.sum() else ends
 
 
 def _last_of_run(labels: list[str]) -> np.ndarray:

@@ -88,6 +88,12 @@ def _link(row: Row) -> str:
     )
 
 
+def _with_interval(row: Row, name: str) -> str:
+    low, high = row[f"{name}_low"], row[f"{name}_high"]
+    interval = "" if low is None else f" (95% interval {number(low)} to {number(high)})"
+    return number(row[name]) + interval
+
+
 def _lesions(sweep: Sequence[Row], focus: Mapping[str, Any]) -> list[str]:
     intact, name, drop = sweep[0], wording.metric(focus["metric"]), f"{focus['metric']}_drop"
     first = (
@@ -98,10 +104,9 @@ def _lesions(sweep: Sequence[Row], focus: Mapping[str, Any]) -> list[str]:
     if not own:
         return [first, "No lesioned variant has a score."]
     worst = max(own, key=lambda row: (row["layer"] is not None, row[drop]))
-    interval = " to ".join(number(worst[f"{drop}_{end}"]) for end in ("low", "high"))
     return [
         first,
-        f"It loses most under {worst['variant']}: {number(worst[drop])} (95% interval {interval}).",
+        f"It loses most under {worst['variant']}: {_with_interval(worst, drop)}.",
     ]
 
 
@@ -113,13 +118,12 @@ def _prediction(pove: Sequence[Row]) -> list[str]:
         return []
     best = max(chosen, key=lambda row: (row["n_runs"], row["pove"]))  # fewer runs are other splits
     [position] = _about(overall, best | {"predictor": "position"}, "predictor", "target")
-    low, high = (number(best[f"over_ridge_{end}"]) for end in ("low", "high"))
     return [
         f"Over {counted(best['n_runs'], 'run')}, the best encoder, {best['encoder']}, "
         f"explains {number(best['pove'])} of the variance of "
         f"{best['target'] or 'the targets, on average,'} in held-out sentences.",
         f"Length, frequency and position alone explain {number(position['pove'])}, and without "
         f"sentence-final words the encoder explains {number(best['pove_nonfinal'])}.",
-        f"Its lead over ridge regression on the same features is {number(best['over_ridge'])} "
-        f"(95% interval {low} to {high}).",
+        f"Its lead over ridge regression on the same features is "
+        f"{_with_interval(best, 'over_ridge')}.",
     ]

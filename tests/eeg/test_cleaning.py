@@ -223,7 +223,7 @@ def test_epochs_that_another_run_replaces_are_not_taken(lab):
 
 def test_marks_in_a_file_of_their_own_count_once_they_are_added_or_removed(lab, capsys):
     raw_of(lab.onsets, "Stimulus/S  7").export(lab.folder / "s1.vhdr")
-    lab.brain |= {"recordings": "s1.vhdr", "event": 7}
+    lab.brain |= {"recordings": "*.eeg", "event": 7}  # which leads to the header
     markers = lab.folder / "s1.vmrk"
     first, text = lab.run(), markers.read_text()
     markers.write_text(f"{text}Mk99=Bad Interval,UserDefined,2000,500,0\n")  # from 8 to 10 s
@@ -232,3 +232,18 @@ def test_marks_in_a_file_of_their_own_count_once_they_are_added_or_removed(lab, 
     assert Plan(lab.path).eeg.job() is None
     markers.write_text(text)
     assert_same_tables(lab.run(), first)
+
+
+def test_a_subject_who_has_left_is_set_aside_once_the_cleaning_changes(lab):
+    def files():
+        lab.clean()
+        return sorted(str(p.relative_to(lab.output)) for p in lab.output.glob("cleaned/**/*.fif"))
+
+    for name in ("s1", "s 2"):
+        lab.save(raw_of(lab.onsets), name)
+    lab.clean().save(lab.output / "cleaned/mine-epo.fif")
+    (lab.folder / "s 2-raw.fif").unlink()
+    mine, left, stays = (f"cleaned/{name}-epo.fif" for name in ("mine", "s%202", "s1"))
+    assert files() == [mine, left, stays]
+    lab.cleaning["highpass_hz"] = 1
+    assert files() == ["cleaned/earlier/s%202-epo.fif", mine, stays]

@@ -87,6 +87,8 @@ def test_predict_refuses_what_would_mislead_or_overwrite(erp, lstms):
         predict(erp, "absent.txt")
     with pytest.raises(UserError, match="File exists"):
         predict(erp, "words.csv", "erp.csv")
+    with pytest.raises(UserError, match="written as CSV"):
+        predict(erp, "words.csv", "out.xlsx")
     with pytest.raises(UserError, match="Give a table with the column 'frequency'"):
         predict(erp, "new.txt")
     shutil.copy(f"{lstms[1]}/lstm.safetensors", erp.folder / "lstm")

@@ -71,6 +71,19 @@ def test_a_key_that_is_set_twice_is_refused(brainsweep, study):
     assert "'seed' is set twice" in brainsweep("check", study.folder / "twice.yaml")[1]
 
 
+def test_a_bare_glob_is_told_to_take_quotes(brainsweep, study):
+    study.write("glob.yaml", "brain:", "  recordings: *.vhdr")
+    assert "starts with * in quotes" in brainsweep("check", study.folder / "glob.yaml")[1]
+
+
+def test_a_report_that_was_not_renewed_is_pointed_out(brainsweep, study):
+    said = [
+        "of an earlier run" in brainsweep("run", study.path, "--debug", "--only", only)[1]
+        for only in ("link", "report", "link")
+    ]
+    assert said == [False, False, True]
+
+
 def test_check_and_status_show_what_is_stored(brainsweep, study, monkeypatch):
     assert brainsweep("status", study.output)[0] == 2
     assert brainsweep("run", study.path, "--debug", "--only", "rsa")[0] == 0
@@ -79,6 +92,7 @@ def test_check_and_status_show_what_is_stored(brainsweep, study, monkeypatch):
     code, text = brainsweep("check", study.path)
     assert code == 0
     assert "1) 7 0 Sweep of m summaries (9 variants × 4 documents) 0 36 1.1 GB 20 s" in text
+    assert "Passages: 4. Sentences: 4." in text
     assert "RSA 7 0 0 Sweep of m 0 0 36" in brainsweep("status", study.path)[1]
 
 

@@ -160,3 +160,16 @@ def test_the_limit_on_documents_counts_those_that_are_taken(saved, monkeypatch):
     assert len(read_documents(Sweep(data=path, limit=2), seed=0)) == 2
     with pytest.raises(UserError, match=r"would take 3 documents.*sweep\.limit"):
         read_documents(Sweep(data=path), seed=0)
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["Dr. Smith met (Mrs. Lee) at 5 p.m. today.", '"Why?" he asked.', "No.", "U.S. ships left"],
+        ["I write in small letters.", "it goes on.", "I do.", "so it does"],
+        ["他 来了。", "她 走了。"],
+    ],
+)
+def test_sentences_end_at_punctuation_but_not_at_abbreviations(saved, sentences):
+    words = read_words(Stimuli(path=saved(" ".join(sentences), "text.txt")))
+    assert list(map(" ".join, words.by_sentence(words.words))) == sentences
