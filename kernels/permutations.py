@@ -5,7 +5,7 @@ So each group becomes one matrix, and each permutation one gather and a share of
 """
 
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise, product
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from brainsweep.kernels.arrays import Array, namespace, on_gpu, pair_kernels, sp
 from brainsweep.kernels.controls import Controls
 from brainsweep.kernels.ranks import Subset, pair_count, upper_triangle
 from brainsweep.kernels.rsa import Brains, Ranked
+
+TASKS = 32  # enough to keep a large machine's threads busy
 
 
 def block_orders(blocks: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -81,15 +83,21 @@ def _products(matrices: Array, ranks: Array, orders: Array) -> np.ndarray:
     starts = pair_count(items) - np.array([pair_count(items - i) for i in range(items)])
     edges = np.unique([*np.searchsorted(starts, range(0, starts[-1], tile)), items - 1]).tolist()
 
-    def multiply(first_order: int) -> np.ndarray:
+    firsts = range(0, len(orders), batch)
+    shares = 1 if on_gpu(ranks) else -(-TASKS // len(firsts))  # of the tiles, if orders are few
+
+    def multiply(task: tuple[int, int]) -> np.ndarray:
+        first_order, share = task
         chosen = orders[first_order : first_order + batch]
         total = xp.zeros((groups * len(chosen), len(ranks)))
         buffer = xp.empty(len(total) * (tile + items), dtype=np.float32)
-        for first, last in pairwise(edges):
+        for first, last in islice(pairwise(edges), share, None, shares):
             part = ranks[:, starts[first] : starts[last]]
             gathered = buffer[: len(total) * part.shape[1]].reshape(groups, len(chosen), -1)
             pair_kernels(ranks).gather_permuted(matrices, chosen, first, last, gathered)
             total += gathered.reshape(len(total), -1) @ part.T
         return to_host(total).reshape(groups, len(chosen), -1)
 
-    return np.concatenate(spread(multiply, range(0, len(orders), batch), ranks), axis=1)
+    parts = spread(multiply, list(product(firsts, range(shares))), ranks)
+    sums = [np.sum(parts[at : at + shares], axis=0) for at in range(0, len(parts), shares)]
+    return np.concatenate(sums, axis=1)
