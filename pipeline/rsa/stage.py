@@ -150,7 +150,8 @@ class RsaStage:
         work = f"analyses ({len(self.words):,} words{brains if self.responses else ''})"
         stored = [found is not None for found in self._stored.values()]
         cost = sum(map(self._seconds, self.tasks))
-        return Part("RSA", work, sum(stored), len(stored), (), self._memory(), cost)
+        unseen = 0 if self.responses else 2 * len(self.cards)  # time courses and sensor maps
+        return Part("RSA", work, sum(stored), len(stored) + unseen, (), self._memory(), cost)
 
     def _seconds(self, task: Task) -> float:
         """On one core, roughly: for the model to read the words, and then for the RSMs."""

@@ -200,7 +200,9 @@ def test_a_rerun_reads_the_epochs_only_for_new_work(lab, monkeypatch):
     raw = raw_of(lab.onsets)
     raw.annotations.append(lab.onsets[7] + 0.5, 0.2, "BAD_move")
     lab.save(raw)
+    announced = Plan(lab.path).rsa.progress().total
     first, read, seen = lab.run(), mne.read_epochs, []
+    assert Plan(lab.path).rsa.progress().stored == announced
     monkeypatch.setattr(mne, "read_epochs", lambda p, **kw: seen.append(p) or read(p, **kw))
     assert_same_tables(lab.run(), first)
     assert not seen
