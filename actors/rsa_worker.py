@@ -30,7 +30,7 @@ class RsaWorker:
         elif seat.device == "cuda":
             self.hardware += ", with RSA on the CPU because CuPy is not installed"
         placed = [self._xp.asarray(response) for response in responses]
-        where = replace(seat, device="cpu") if self._xp is np else seat  # the ranks will be
+        where = replace(seat, device="cpu") if self._xp is np else seat  # holds the ranks
         self._analyse = Analyses(design, placed, partial(spare_memory, where))
 
     def __call__(self, units: list[RsaUnit]) -> list[dict[str, Arrays]]:

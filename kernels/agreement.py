@@ -30,7 +30,7 @@ def noise_ceilings(brains: Brains) -> tuple[np.ndarray, np.ndarray]:
             for member, own, norm in zip(group.members, group.ranks, group.norms, strict=True):
                 others = total - own.astype(np.float64) / group.subset.size
                 orders = [SortedPairs(others / (counts - 1).clip(1, None)), everyone]
-                ranks = xp.empty((2, brains.pairs), dtype=np.float32)
+                ranks = brains.room(2)
                 norms = to_host(rank_all(orders, group.subset, ranks) * norm)
                 with np.errstate(invalid="ignore"):
                     bounds[member] = to_host(inner_products(own[None], ranks)[0]) / norms
@@ -43,7 +43,7 @@ def mutual_scores(brains: Brains) -> np.ndarray:
     ranks, norms = group.ranks, group.norms
     if len(group.members) < count:
         subset = Subset.of(np.all(brains.present, axis=0), brains.like)
-        ranks = namespace(brains.like).empty((count, brains.pairs), dtype=np.float32)
+        ranks = brains.room(count)
         norms = rank_all(spread(brains.sort_brain, range(count), brains.like), subset, ranks)
     with np.errstate(invalid="ignore"):
         return to_host(inner_products(ranks, ranks)) / to_host(norms[:, None] * norms)

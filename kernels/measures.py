@@ -7,7 +7,7 @@ import numpy as np
 
 from brainsweep.kernels.arrays import Array, namespace, spread, to_host
 from brainsweep.kernels.ranks import SortedPairs, Subset, upper_triangle
-from brainsweep.kernels.ridge import Ridge
+from brainsweep.kernels.ridge import Ridge, components
 from brainsweep.kernels.rsa import Brains, inner_products
 from brainsweep.kernels.rsm import Rsm
 
@@ -113,12 +113,7 @@ def encoding(brains: Brains, layers: Sequence[Array]) -> np.ndarray:
 def _leading(features: Array) -> Array:
     if features.shape[1] <= TARGETS:
         return features
-    eigh = namespace(features).linalg.eigh
-    if len(features) > features.shape[1]:
-        _, vectors = eigh(features.T @ features)
-        return features @ vectors[:, -TARGETS:]
-    values, vectors = eigh(features @ features.T)
-    return vectors[:, -TARGETS:] * values[-TARGETS:].clip(0, None) ** 0.5
+    return components(features)[1][:, -TARGETS:].copy()  # a view would keep them all
 
 
 def _ridge_errors(features: Array, targets: list[Array], out: Array) -> np.ndarray:

@@ -67,7 +67,7 @@ def _mean_ranks(brains: Brains, everyone: Iterable[Ranked], groups: np.ndarray) 
 
 def _ranked(brains: Brains, layers: Sequence[Array], block: range) -> Ranked:
     xp, subset = namespace(brains.like), Subset(None, brains.pairs)
-    ranks, norms = xp.empty((len(block), brains.pairs), dtype=np.float32), xp.empty(len(block))
+    ranks, norms = brains.room(len(block)), xp.empty(len(block))
 
     def rank(at: int) -> None:
         norms[at] = brains.sort_layer(layers[block[at]], block[at]).rank(subset, ranks[at])

@@ -3,6 +3,16 @@
 from brainsweep.kernels.arrays import Array, namespace
 
 
+def components(x: Array) -> tuple[Array, Array]:
+    """Each principal component's sum of squares, rising, and the (rows, components) scores."""
+    eigh = namespace(x).linalg.eigh
+    if len(x) <= x.shape[1]:
+        power, vectors = eigh(x @ x.T)
+        return power, vectors * power.clip(0, None) ** 0.5
+    power, vectors = eigh(x.T @ x)
+    return power, x @ vectors
+
+
 class Ridge:
     """The caller has removed any unpenalised columns, such as the mean, from `x` and the targets.
 
@@ -10,13 +20,8 @@ class Ridge:
     """
 
     def __init__(self, x: Array, penalties: Array, leverage: Array | float) -> None:
-        self._x, self._penalties, eigh = x, penalties, namespace(x).linalg.eigh
-        if len(x) <= x.shape[1]:
-            power, vectors = eigh(x @ x.T)
-            self._scores = vectors * power.clip(0, None) ** 0.5
-        else:
-            power, vectors = eigh(x.T @ x)
-            self._scores = x @ vectors
+        self._x, self._penalties = x, penalties
+        power, self._scores = components(x)
         self._shrink = 1 / (power + penalties[:, None])  # (penalties, components)
         self._left = (1 - leverage - self._shrink @ (self._scores**2).T).clip(1e-12, None)
 

@@ -1,6 +1,7 @@
 """Spearman's rho between every brain's RSM and every layer's, as matrix products of ranks."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,7 +70,7 @@ class Brains:
 
     def meetings(self, layers: Sequence[Array | Rsm]) -> Iterator[tuple[Ranked, Ranked]]:
         """Some brains, and some layers ranked among their pairs, until all have met."""
-        ranks = self._room(min(self._layers_at_once, len(layers)))
+        ranks = self.room(min(self._layers_at_once, len(layers)))
         starts, orders = range(0, len(layers), self._layers_at_once), list[SortedPairs]()
         for groups in self.turns():
             for start in starts:
@@ -83,8 +84,11 @@ class Brains:
 
     def only(self, members: Sequence[int]) -> "Brains":
         """Those brains, with any ranks that are kept of them."""
-        responses = [self.responses[index] for index in members]
-        part = Brains(responses, self.items, self.memory, geometry=self.geometry, order=self._order)
+        part = copy(self)
+        part.responses = [self.responses[index] for index in members]
+        part.usable = [self.usable[index] for index in members]
+        part.present = [self.present[index] for index in members]
+        part._kept = []
         for group in self._kept:
             if rows := [at for at, index in enumerate(group.members) if index in members]:
                 own = [members.index(group.members[at]) for at in rows]
@@ -110,16 +114,17 @@ class Brains:
         """The ranked brains, as many at a time as fit. Each turn overwrites the one before."""
         everyone = range(len(self.responses))
         if len(everyone) <= self._brains_at_once:
-            self._kept = self._kept or self._rank(everyone, self._room(len(everyone)))
+            self._kept = self._kept or self._rank(everyone, self.room(len(everyone)))
             yield self._kept
             return
-        room = self._room(self._brains_at_once)
+        room = self.room(self._brains_at_once)
         for start in everyone[:: self._brains_at_once]:
             groups = self._rank(everyone[start : start + self._brains_at_once], room)
             yield groups
             groups.clear()
 
-    def _room(self, count: int) -> Array:
+    def room(self, count: int) -> Array:
+        """For the ranks of that many RSMs."""
         return namespace(self.like).empty((count, self.pairs), dtype=np.float32)
 
     def _rank(self, brains: range, room: Array) -> list[Ranked]:

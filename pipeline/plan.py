@@ -57,7 +57,8 @@ class Plan:
     def _cleaning(self, words: Words) -> "EegStage":
         from brainsweep.pipeline.eeg.stage import EegStage  # MNE is slow
 
-        return EegStage(self.study, self._files(), self.excluded, words, self.store)
+        files = self._files()  # which sets `excluded`
+        return EegStage(self.study, files, self.excluded, words, self.store)
 
     def _files(self) -> dict[str, list[str]]:
         """Each subject's, after noting who is excluded."""

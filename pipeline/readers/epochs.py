@@ -112,7 +112,7 @@ def window_samples(times: np.ndarray, window: Window, where: str) -> slice:
     rate = (len(times) - 1) / (times[-1] - times[0])
     edges = (np.array([window.start_ms, window.stop_ms]) / 1000 - times[0]) * rate
     start, stop = np.ceil(edges - 1e-4).astype(int)
-    if start == stop:
+    if stop <= start:
         raise UserError(f"{where} holds no sample at {rate:g} Hz. Widen it in brain.windows.")
     if start < 0 or stop > len(times):
         raise UserError(

@@ -208,9 +208,10 @@ def test_a_rerun_reads_the_epochs_only_for_new_work(lab, monkeypatch):
     assert not seen
     for change in ({"rsa": {"distance": "correlation"}}, {"brain": lab.brain | {"windows": LATER}}):
         lab.settings |= change
-        found, count = lab.run(), len(seen)
-        assert_same_tables(found, lab.run(output=lab.folder / f"fresh{count}"))
-        assert count in (1, 3)
+        seen.clear()
+        found = lab.run()
+        assert len(seen) == 1
+        assert_same_tables(found, lab.run(output=lab.folder / next(iter(change))))
 
 
 def test_epochs_that_another_run_replaces_are_not_taken(lab):

@@ -75,16 +75,21 @@ def test_what_is_undefined_is_null():
     assert links(rising[:3], rising[:3], rising[:3])[0][0]["rho"] is None
 
 
-def bartlett_p(x, y, controls):
-    """From the autocorrelations, and the beta distribution of Pearson's r."""
+def bartlett_freedom(x, y, controls):
     n = len(x)
     a, b = (np.correlate(v, v, "full")[n : n + 3] / n for v in map(stats.zscore, (x, y)))
-    freedom = min(n, n / (1 + 2 * a @ b)) - 2 - controls
-    return stats.beta(freedom / 2, freedom / 2, -1, 2).sf(stats.pearsonr(x, y).statistic)
+    return min(n, n / (1 + 2 * a @ b)) - 2 - controls
+
+
+def bartlett_p(x, y, controls):
+    """From the beta distribution of Pearson's r."""
+    half = bartlett_freedom(x, y, controls) / 2
+    return stats.beta(half, half, -1, 2).sf(stats.pearsonr(x, y).statistic)
 
 
 def test_bartletts_freedom_follows_from_the_autocorrelations():
     x, y = np.random.default_rng(3).standard_normal((2, 30)).cumsum(axis=1)
+    assert bartlett_freedom(x, y, 1) < 10
     assert serial_p(np.stack([x, y]), 1) == pytest.approx(bartlett_p(x, y, 1))
 
 
